@@ -1,0 +1,1 @@
+"""Sequences, alphabets, trees, taxonomies, errors, workers and kernel tools."""

@@ -1,0 +1,72 @@
+"""Many sequences in one buffer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import GAP, Alphabet
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Batch:
+    """Sequence i is `data[offsets[i]:offsets[i + 1]]`, as ASCII text or as an alphabet's codes."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def join(cls, sequences: Sequence[bytes]) -> "Batch":
+        lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+        return cls(np.frombuffer(bytearray().join(sequences), np.uint8), offsets_of(lengths))
+
+    @classmethod
+    def from_rows(cls, rows: NDArray[np.uint8]) -> "Batch":
+        return cls(rows.ravel(), np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> NDArray[np.uint8]:
+        return self.data[self.offsets[index] : self.offsets[index + 1]]
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def take(self, indices: NDArray[np.integer]) -> "Batch":
+        positions, offsets = gather(self.offsets, indices)
+        return Batch(self.data[positions], offsets)
+
+    def keep(self, wanted: NDArray[np.bool_]) -> "Batch":
+        """Keep the positions of `data` that are wanted."""
+        positions = np.flatnonzero(wanted)
+        return Batch(self.data[positions], np.searchsorted(positions, self.offsets))
+
+    def encode(self, alphabet: Alphabet) -> "Batch":
+        return Batch(alphabet.encode(self.data), self.offsets)
+
+    def without_gaps(self) -> "Batch":
+        """Drop the gaps of a batch of codes."""
+        return self.keep(self.data != GAP)
+
+
+def offsets_of(lengths: NDArray[np.integer | np.bool_]) -> NDArray[np.int64]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each position of a ragged array, the index of the row that holds it."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def gather(
+    offsets: NDArray[np.int64], rows: NDArray[np.integer]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the positions of some rows of a ragged array, and their offsets once joined."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    joined = offsets_of(lengths)
+    return np.arange(joined[-1]) + np.repeat(offsets[rows] - joined[:-1], lengths), joined

@@ -1,0 +1,1 @@
+"""Taxonomic labels from placements."""

@@ -1,0 +1,1 @@
+"""Substitution models, pruning and model fitting."""

@@ -1,0 +1,1 @@
+"""Maximum-likelihood placement of aligned queries."""

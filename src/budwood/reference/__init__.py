@@ -1,0 +1,1 @@
+"""A reference, and the indexes made from it."""
