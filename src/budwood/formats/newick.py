@@ -1,0 +1,115 @@
+"""Newick trees. Names are kept exactly: an underscore stays an underscore."""
+
+import re
+from collections import Counter
+from math import inf, isnan, nan
+
+import numpy as np
+
+from budwood.core.errors import InputError, some
+from budwood.core.tree import Tree
+from budwood.formats.files import FilePath, naming, read_text
+
+_NOTES = r"\s*+(?:\[[^\]]*+\]\s*+)*+"  # White space and comments.
+_NODE = rf"""
+    (?P<opened>(?:{_NOTES}\()*+) {_NOTES}
+    (?: '(?P<quoted>(?:[^']|'')*+)' | (?P<bare>[^'()\[\],:;BRACES][^()\[\],:;BRACES]*+) )?
+    (?P<tail> {_NOTES} (?: : {_NOTES} (?P<length>[^()\[\],:;{{]*+) {_NOTES} )? TAG )
+    (?P<end>[,);]|\Z)?
+"""
+_PLAIN_NODE = re.compile(_NODE.replace("BRACES", "").replace("TAG", ""), re.VERBOSE)
+_TAGGED_NODE = re.compile(
+    _NODE.replace("BRACES", "{").replace("TAG", rf"(?:\{{\d+\}}{_NOTES})?"), re.VERBOSE
+)
+_COMMENT = re.compile(r"\[[^\]]*\]")
+_EDGE_TAG = re.compile(r"[\[{](\d+)[\]}]\s*$")
+_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}',:;="\\]""")
+
+
+def read_newick(path: FilePath) -> Tree:
+    """Read a file of one tree, whose tips have distinct names."""
+    text = read_text(path)
+    with naming(path):
+        tree = parse_newick(text)
+        if "" in tree.tip_names:
+            raise InputError(f"tip number {tree.tip_names.index('') + 1} has no name")
+        if repeated := [name for name, count in Counter(tree.tip_names).items() if count > 1]:
+            raise InputError(f"more than one tip is named {some(repeated)}")
+    return tree
+
+
+def parse_newick(text: str) -> Tree:
+    return _parse(text, _PLAIN_NODE)[0]
+
+
+def parse_tagged_newick(text: str) -> tuple[Tree, dict[int, int]]:
+    """Parse jplace's tree; also return the node below each edge tagged `{n}` or `[n]`."""
+    tree, tails = _parse(text, _TAGGED_NODE)
+    tags = enumerate(map(_EDGE_TAG.search, tails))
+    return tree, {int(tag[1]): node for node, tag in tags if tag}
+
+
+def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
+    """Return the tree, and the text that follows each node's label."""
+    labels: list[str] = []
+    lengths: list[float] = []
+    tails: list[str] = []
+    parent: list[int] = []
+    clades: list[list[int]] = []  # The children so far of each open parenthesis.
+    closed: list[int] = []
+    if not text.strip():
+        raise InputError("there is no tree")
+    for node, match in enumerate(pattern.finditer(text)):
+        opened, quoted, bare, tail, length, end = match.groups()
+        if opened:
+            if closed:
+                raise _fault(text, match.start(), "a comma is missing")
+            for _ in range((_COMMENT.sub("", opened) if "[" in opened else opened).count("(")):
+                clades.append([])
+        if end is None:
+            raise _fault(text, match.end(), "this is not Newick; a name may need quotes")
+        try:
+            value = float("".join(length.split("\n"))) if length else nan
+        except ValueError:
+            value = inf
+        if abs(value) == inf:
+            raise _fault(text, match.start("length"), "a branch length is not a number")
+        labels.append(quoted.replace("''", "'") if quoted else bare.rstrip() if bare else "")
+        lengths.append(value)
+        tails.append(tail)
+        parent.append(-1)
+        for child in closed:
+            parent[child] = node
+        if (end in ("", ";")) == bool(clades):
+            raise _fault(text, match.end() - 1, "the parentheses do not match")
+        if not clades:
+            break
+        clades[-1].append(node)
+        closed = clades.pop() if end == ")" else []
+    if len(parent) == 1 and not end:
+        raise _fault(text, 0, "this is not Newick")
+    if _COMMENT.sub("", text[match.end() :]).strip("; \t\r\n"):
+        raise _fault(text, match.end(), "more follows the first tree; give exactly one")
+    return Tree(np.array(parent, np.int32), np.array(lengths), labels), tails
+
+
+def _fault(text: str, position: int, reason: str) -> InputError:
+    line = text.count("\n", 0, position) + 1
+    return InputError(
+        f"line {line}, near {text[max(0, position - 20) : position + 20]!r}: {reason}"
+    )
+
+
+def format_newick(tree: Tree, edge_numbers: bool = False) -> str:
+    """Write lengths without loss; `edge_numbers` adds jplace's `{n}` to all but the root."""
+    opened = np.bincount(tree.tip_span[0][tree.row < 0], minlength=len(tree.tips)).tolist()
+    rows = tree.row.tolist()
+    parts = []
+    for node, (label, length) in enumerate(zip(tree.labels, tree.length.tolist(), strict=True)):
+        parts.append(")" if rows[node] < 0 else "," * (node > 0) + "(" * opened[rows[node]])
+        parts.append("'" + label.replace("'", "''") + "'" if _NEEDS_QUOTES.search(label) else label)
+        if not isnan(length):
+            parts.append(f":{length!r}")
+        if edge_numbers and node != tree.root:
+            parts.append(f"{{{node}}}")
+    return "".join(parts) + ";"
