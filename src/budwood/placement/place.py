@@ -1,0 +1,118 @@
+"""Place aligned queries: screen the tree, optimise the shortlist, rank the edges."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.jit import kernel, subkernel
+from budwood.core.sequences import offsets_of, owners
+from budwood.placement.optimise import Optima, optimise
+from budwood.placement.screen import MOST_SEGMENTS, screen
+from budwood.placement.sites import Sites
+from budwood.placement.tables import Placer
+
+TIE = 0.02  # Log-likelihoods this close to the best are beyond the precision of the search.
+
+
+class Placements(NamedTuple):
+    """The rows of query i are `offsets[i]:offsets[i + 1]`, best first."""
+
+    offsets: NDArray[np.int64]
+    edge: NDArray[np.int32]
+    likelihood: NDArray[np.float64]
+    weight: NDArray[np.float32]
+    distal: NDArray[np.float32]
+    pendant: NDArray[np.float32]
+
+    def best_rows(self, most: int = 7, least_share: float = 0.01) -> "Placements":
+        """Keep what pplacer would: a few rows, each with a fair share of the best weight."""
+        first = self.offsets[owners(self.offsets)]
+        rows = np.flatnonzero(
+            (np.arange(len(first)) - first < most)
+            & (self.weight >= least_share * self.weight[first])
+        )
+        return Placements(np.searchsorted(rows, self.offsets), *(row[rows] for row in self[1:]))
+
+    def spread(self, placed: NDArray[np.bool_]) -> "Placements":
+        """Renumber the queries as the true entries of `placed`; the others get no rows."""
+        return self._replace(offsets=self.offsets[offsets_of(placed)])
+
+    def pool(self, query: NDArray[np.int64], share: NDArray[np.float32]) -> "Placements":
+        """Pool alternatives: alternative i belongs to `query[i]` and has `share[i]` of it.
+
+        Weights on one edge add up; its other fields are those of the heaviest row.
+        """
+        alternative = owners(self.offsets)
+        owner = query[alternative]
+        weight = self.weight * share[alternative] / np.bincount(query, share)[owner]
+        rows = np.lexsort((-weight, self.edge, owner))
+        fresh = (np.diff(owner[rows], prepend=-1) != 0) | (
+            np.diff(self.edge[rows], prepend=-1) != 0
+        )
+        summed = np.bincount(np.cumsum(fresh) - 1, weight[rows]).astype(np.float32)
+        order = np.lexsort((rows[fresh], -summed, owner[rows[fresh]]))
+        rows = rows[fresh][order]
+        offsets = offsets_of(np.bincount(owner[rows]))
+        pooled = Placements(offsets, *(field[rows] for field in self[1:]))
+        return pooled._replace(weight=summed[order])
+
+
+def place(
+    placer: Placer,
+    sites: Sites,
+    piece: NDArray[np.int32] | None = None,
+    wanted: NDArray[np.int32] | None = None,
+) -> Placements:
+    """Place on the whole tree, or on the edges whose `piece` is each query's `wanted` one."""
+    if piece is None or wanted is None:
+        piece = np.zeros(len(placer.first_edge), np.int32)
+        wanted = np.zeros(len(sites.offsets) - 1, np.int32)
+    optima = optimise(placer, sites, screen(placer, sites, piece, wanted))
+    return Placements(optima.offsets, *_rank(optima, placer.first_edge))
+
+
+@kernel
+def _rank(optima: Optima, first_edge: NDArray[np.int32]) -> Any:
+    rows = len(optima.edge)
+    edge, likelihood = np.empty(rows, np.int32), np.empty(rows, np.float64)
+    weight = np.empty(rows, np.float32)
+    distal, pendant = np.empty(rows, np.float32), np.empty(rows, np.float32)
+    order, keys = np.empty(MOST_SEGMENTS, np.int64), np.empty(MOST_SEGMENTS, np.float64)
+    shares = np.empty(MOST_SEGMENTS, np.float64)
+    for query in range(len(optima.offsets) - 1):
+        start, count = optima.offsets[query], optima.offsets[query + 1] - optima.offsets[query]
+        best, total = -np.inf, 0.0
+        for at in range(count):
+            best = max(best, optima.likelihood[start + at])
+        for at in range(count):
+            behind = best - optima.likelihood[start + at]
+            keys[at] = behind if behind > TIE else 0.0
+            shares[at] = math.exp(-keys[at])
+            total += shares[at]
+        for at in range(count):
+            if keys[at] == 0.0:
+                top = optima.edge[start + at]
+                below = 0.0
+                for other in range(count):
+                    if first_edge[top] <= optima.edge[start + other] < top:
+                        below += shares[other]
+                keys[at] = -1.0 + max(below, total - below - shares[at]) / total
+            _insert(order, keys, at)
+        for rank in range(count):
+            source, row = start + order[rank], start + rank
+            edge[row], likelihood[row] = optima.edge[source], best - max(keys[order[rank]], 0.0)
+            distal[row], pendant[row] = optima.distal[source], optima.pendant[source]
+            weight[row] = shares[order[rank]] / total
+    return edge, likelihood, weight, distal, pendant
+
+
+@subkernel
+def _insert(order: NDArray[np.int64], keys: NDArray[np.float64], new: int) -> None:
+    """One step of a stable insertion sort; the shortlist is nearly in order already."""
+    at = new
+    while at > 0 and keys[order[at - 1]] > keys[new]:
+        order[at] = order[at - 1]
+        at -= 1
+    order[at] = new

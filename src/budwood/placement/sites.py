@@ -1,0 +1,91 @@
+"""Aligned queries as lists of (column, code)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import COMPLEMENT, UNKNOWN
+from budwood.core.jit import kernel
+from budwood.core.sequences import Batch, gather
+
+
+class Sites(NamedTuple):
+    """The residues that tell something: on the reference's strand, in rising columns."""
+
+    columns: NDArray[np.int32]
+    codes: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def from_rows(cls, rows: NDArray[np.uint8]) -> "Sites":
+        """Take rows that are in the reference's columns already."""
+        count, width = rows.shape
+        positions = np.flatnonzero(rows < UNKNOWN)
+        offsets = np.searchsorted(positions, np.arange(count + 1) * width)
+        return cls((positions % width).astype(np.int32), rows.ravel()[positions], offsets)
+
+    @classmethod
+    def from_alignments(
+        cls, queries: Batch, columns: NDArray[np.int32], strand: NDArray[np.int8]
+    ) -> "Sites":
+        """Take each residue's column (-1 for none), as the ensemble gives them."""
+        return cls(*_orient(queries.data, queries.offsets, columns, strand, COMPLEMENT))
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def take(self, queries: NDArray[np.integer]) -> "Sites":
+        positions, offsets = gather(self.offsets, queries)
+        return Sites(self.columns[positions], self.codes[positions], offsets)
+
+    def merge(self, mates: "Sites") -> "Sites":
+        """Join each query with its mate; a column on which they disagree is left out."""
+        return Sites(*_merge(self, mates))
+
+
+_Arrays = tuple[NDArray[np.int32], NDArray[np.uint8], NDArray[np.int64]]
+
+
+@kernel
+def _orient(
+    data: NDArray[np.uint8],
+    offsets: NDArray[np.int64],
+    aligned: NDArray[np.int32],
+    strand: NDArray[np.int8],
+    complement: NDArray[np.uint8],
+) -> _Arrays:
+    columns, codes = np.empty(len(data), np.int32), np.empty(len(data), np.uint8)
+    ends = np.zeros(len(offsets), np.int64)
+    count = 0
+    for query in range(len(strand)):
+        start, stop = offsets[query], offsets[query + 1]
+        for step in range(stop - start):
+            at = stop - 1 - step if strand[query] < 0 else start + step
+            if aligned[at] >= 0 and data[at] < UNKNOWN:
+                columns[count] = aligned[at]
+                codes[count] = complement[data[at]] if strand[query] < 0 else data[at]
+                count += 1
+        ends[query + 1] = count
+    return columns[:count], codes[:count], ends
+
+
+@kernel
+def _merge(first: Sites, second: Sites) -> _Arrays:
+    size = len(first.codes) + len(second.codes)
+    columns, codes = np.empty(size, np.int32), np.empty(size, np.uint8)
+    ends = np.zeros(len(first.offsets), np.int64)
+    count, past = 0, 1 << 31
+    for query in range(len(ends) - 1):
+        i, j = first.offsets[query], second.offsets[query]
+        while i < first.offsets[query + 1] or j < second.offsets[query + 1]:
+            a = first.columns[i] if i < first.offsets[query + 1] else past
+            b = second.columns[j] if j < second.offsets[query + 1] else past
+            columns[count] = min(a, b)
+            codes[count] = first.codes[i] if a <= b else second.codes[j]
+            count += a != b or first.codes[i] == second.codes[j]
+            i += a <= b
+            j += b <= a
+        ends[query + 1] = count
+    return columns[:count], codes[:count], ends
