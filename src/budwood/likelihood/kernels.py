@@ -11,9 +11,10 @@ is below `MIN_CHANCE`, and they make no column impossible.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
-from budwood.core.jit import kernel, subkernel
+from budwood.core.jit import kernel
 from budwood.core.simd import (
     LANES,
     convert,
@@ -36,6 +37,9 @@ SCRATCH_BLOCKS = 3
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
+
+# Without reference counts, which would triple the time of these short loops.
+subkernel = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
 class Layout(NamedTuple):
