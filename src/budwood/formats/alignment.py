@@ -1,27 +1,64 @@
-"""Alignments in FASTA."""
+"""Alignments in FASTA, A2M, Stockholm, Clustal or PHYLIP, told apart by content."""
+
+import re
+from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
+from budwood.formats.a2m import pad_insertions
+from budwood.formats.fasta import parse_fasta
 from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.phylip import PHYLIP_HEADER, parse_phylip
+from budwood.formats.reads import PREAMBLE
+from budwood.formats.stockholm import BLOCKS_HEADER, parse_blocks
+
+_FASTA_HEADER = re.compile(r"[ \t]*>")
 
 
 def read_alignment(path: FilePath) -> tuple[list[str], NDArray[np.uint8]]:
     """Return the names, and the rows as ASCII text."""
     text = read_text(path)
-    lines: dict[str, int] = {}
-    rows: list[str] = []
-    line = 1
     with naming(path):
-        for record in text[1:].split("\n>"):
-            header, _, body = record.partition("\n")
-            name = header.split()[0]
-            if lines.setdefault(name, line) != line:
-                raise InputError(f"lines {lines[name]} and {line} are both named {name!r}")
-            rows.append("".join(body.split()))
-            if len(rows[-1]) != len(rows[0]):
-                raise InputError(f"lines 1 and {line} start rows of different widths")
-            line += record.count("\n") + 1
-    data = np.frombuffer(bytearray("".join(rows), "ascii"), np.uint8)
-    return list(lines), data.reshape(len(rows), -1)
+        names, rows, lines = _parse(text)
+        if not any(rows):
+            raise InputError("the alignment is empty")
+        if len(set(names)) < len(names) or len(set(map(len, rows))) > 1:
+            raise _fault(names, rows, lines or _header_lines(text))
+    return names, np.frombuffer(bytearray().join(rows), np.uint8).reshape(len(rows), -1)
+
+
+def _parse(text: str) -> tuple[list[str], list[bytes], list[int]]:
+    """Return names, rows and the lines on which they start; FASTA's are counted only if needed."""
+    if BLOCKS_HEADER.match(text):
+        return parse_blocks(text)
+    if PHYLIP_HEADER.match(text):
+        return parse_phylip(text)
+    text = PREAMBLE.sub("", text, count=1)
+    if not text.startswith(">"):
+        raise InputError(
+            "not an alignment in FASTA, Stockholm, Clustal or PHYLIP: "
+            + (f"it starts with {text[:30]!r}" if text else "it is empty")
+        )
+    chunks = list(parse_fasta([text]))
+    rows = [row for _, sequences in chunks for row in sequences]
+    return [name for ids, _ in chunks for name in ids], pad_insertions(rows), []
+
+
+def _header_lines(text: str) -> list[int]:
+    return [number for number, line in enumerate(text.split("\n"), 1) if _FASTA_HEADER.match(line)]
+
+
+def _fault(names: list[str], rows: list[bytes], lines: list[int]) -> InputError:
+    first_line: dict[str, int] = {}
+    for name, line in zip(names, lines, strict=True):
+        if first_line.setdefault(name, line) != line:
+            return InputError(f"lines {first_line[name]} and {line} are both named {name!r}")
+    widths = list(map(len, rows))
+    usual = widths.index(Counter(widths).most_common(1)[0][0])
+    odd = next(row for row, width in enumerate(widths) if width != widths[usual])
+    return InputError(
+        f"the rows are not aligned: {names[odd]!r} (line {lines[odd]}) has {widths[odd]} columns, "
+        f"but {names[usual]!r} (line {lines[usual]}) has {widths[usual]}"
+    )

@@ -1,9 +1,13 @@
 """Open an input file, and name it in whatever goes wrong while it is read."""
 
+import io
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from os import PathLike
-from typing import BinaryIO
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZipFile
 
 from xopen import xopen
 
@@ -11,6 +15,7 @@ from budwood.core.errors import InputError
 
 FilePath = str | PathLike[str]
 STANDARD_INPUT = "-"
+_BLOCK = 1 << 18  # Characters; small enough to stay in the processor's cache.
 
 
 def describe(path: FilePath) -> str:
@@ -26,30 +31,68 @@ def naming(path: FilePath) -> Iterator[None]:
         raise InputError(f"{describe(path)}: {error}") from error
 
 
-@contextmanager
-def open_bytes(path: FilePath) -> Iterator[BinaryIO]:
-    """Open a plain or compressed file, whatever its extension; `-` is standard input."""
-    with naming(path):
-        try:
-            with open(path, "rb") as raw, xopen(raw, "rb", threads=0) as stream:
-                yield stream
-        except (OSError, EOFError) as error:
-            raise InputError(f"cannot be read: {error}") from error
-
-
-def decode(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8") from error
-
-
 def read_bytes(path: FilePath) -> bytes:
-    with open_bytes(path) as stream:
+    """Read a plain or compressed file, whatever its extension; `-` is standard input."""
+    with naming(path), _open(path) as stream:
         return stream.read()
 
 
 def read_text(path: FilePath) -> str:
-    with open_bytes(path) as stream:
-        return decode(stream.read())
+    """Read as `read_bytes` does; every line end becomes `\\n`."""
+    with naming(path):
+        return "".join(text_blocks(path))
+
+
+def decode(data: bytes) -> str:
+    with _explaining():
+        return _text(io.BytesIO(data)).read()
+
+
+def text_blocks(path: FilePath) -> Iterator[str]:
+    """Stream a file in blocks of whole lines. The caller names the file in errors."""
+    with _open(path) as stream:
+        text = _text(stream)
+        while block := text.read(_BLOCK) + text.readline():
+            yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
+
+
+def _text(stream: IO[bytes]) -> IO[str]:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig")
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 20]
+        raise InputError(f"not UTF-8 text, near {near!r}; save it as UTF-8") from error
+    except Exception as error:  # Each decompressor has exception classes of its own.
+        reason = getattr(error, "strerror", None) or f"cut short or damaged ({error})"
+        raise InputError(f"cannot be read: {reason}") from error
+
+
+@contextmanager
+def _open(path: FilePath) -> Iterator[IO[bytes]]:
+    with _explaining(), ExitStack() as stack:
+        piped = str(path) == STANDARD_INPUT
+        source = sys.stdin if piped else stack.enter_context(Path(path).open("rb"))
+        # A file opened by descriptor has no name, so xopen goes by its content.
+        raw: Any = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+        if raw.peek(4).startswith(b"PK\x03\x04"):
+            archive = stack.enter_context(ZipFile(raw))
+            raw = stack.enter_context(archive.open(_only_member(archive)))
+        yield stack.enter_context(xopen(raw, "rb", threads=0))
+
+
+def _only_member(archive: ZipFile) -> str:
+    """Find the payload of a zip file or a QIIME 2 artifact."""
+    names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
+    if "[Content_Types].xml" in names:
+        raise InputError("this is an Office document; save it as TSV or CSV")
+    payload = [name for name in names if name.split("/")[1:-1] == ["data"]] or names
+    if len(payload) != 1:
+        raise InputError(f"this archive holds {len(payload)} files; unpack it first")
+    return payload[0]

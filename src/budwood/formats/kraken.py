@@ -1,0 +1,44 @@
+"""Kraken's sample report."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.taxonomy import NO_TAXON, RANKS, Taxonomy
+from budwood.formats.taxon_counts import clade_counts, export_taxids
+
+
+def format_kraken(taxonomy: Taxonomy, counts: NDArray[Any], rejected: float = 0) -> str:
+    """Write one sample. Rejected reads are `unclassified`; placed ones without a label, `root`."""
+    direct = np.rint(counts).astype(np.int64)
+    clades = clade_counts(taxonomy, direct)
+    children = defaultdict(list)
+    for taxon in np.flatnonzero(clades[:-1]).tolist():
+        named = [above for above in taxonomy.path(taxon)[:-1] if taxonomy.names[above]]
+        parent = named[-1] if named else NO_TAXON
+        if taxonomy.names[taxon]:
+            children[parent].append(taxon)
+        else:  # A rank that the lineage skips has no row.
+            direct[parent] += direct[taxon]
+    rejected = round(rejected)
+    total = max(1, clades[NO_TAXON] + rejected)
+    taxids = export_taxids(taxonomy)
+
+    def line(clade: float, own: float, code: str, taxid: int, name: str) -> str:
+        return f"{100 * clade / total:6.2f}\t{clade}\t{own}\t{code}\t{taxid}\t{name}\n"
+
+    lines = [line(rejected, rejected, "U", 0, "unclassified")] if rejected else []
+    stack = [(NO_TAXON, 0)]
+    while stack:
+        taxon, depth = stack.pop()
+        if taxon == NO_TAXON:
+            code, taxid, name = "R", 1, "root"
+        else:
+            code = RANKS[taxonomy.rank[taxon]][0].upper()
+            taxid, name = taxids[taxon], taxonomy.names[taxon]
+        lines.append(line(clades[taxon], direct[taxon], code, taxid, "  " * depth + name))
+        smallest_first = sorted(children[taxon], key=lambda child: (clades[child], -child))
+        stack += [(child, depth + 1) for child in smallest_first]
+    return "".join(lines)

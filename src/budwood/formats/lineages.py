@@ -1,0 +1,137 @@
+"""Taxonomy tables, and lineages as QIIME 2, GTDB, SILVA, UNITE, mothur and SINTAX spell them."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+
+from budwood.core.errors import InputError
+from budwood.core.taxonomy import RANKS, Lineage
+from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.table import Row, parse_table
+
+_ID_HEADINGS = ("featureid", "id", "otuid", "seqname", "seqid", "sequenceid", "accession")
+_LINEAGE_HEADINGS = ("lineage", "taxon", "taxonomy", "consensuslineage", "gtdbtaxonomy", "tax")
+_RANK_HEADINGS = (("domain", "superkingdom", "kingdom"), *((rank,) for rank in RANKS[1:]))
+_RANK_OF_PREFIX = {rank[0]: index for index, rank in enumerate(RANKS)} | {"sk": 0, "k": 0}
+_RANK_OF_PREFIX |= {f"d_{index}": index for index in range(len(RANKS))}
+_PREFIX = re.compile(r"(d_\d+|[a-z]{1,3})__|([a-z]):", re.IGNORECASE)
+_SEPARATOR = re.compile(r";|[,|]\s*(?=[a-z]{1,2}__|[a-z]:)", re.IGNORECASE)
+_CONFIDENCE = re.compile(r"\([\d.]+\)$")
+_ABOVE_DOMAIN = {"root", "cellular organisms"}
+_NO_NAME = {"na", "n/a", "nan", "none", "null", "-", "__"} | {
+    *("unassigned", "unclassified", "uncultured", "unidentified", "unknown")
+}
+
+
+def read_lineages(path: FilePath) -> dict[str, Lineage]:
+    """Read ids with a column of lineages, or with a column for each rank."""
+    text = read_text(path)
+    with naming(path):
+        first, rows = parse_table(text)
+        lineage_column = first.find(_LINEAGE_HEADINGS)
+        rank_columns = [first.find(headings) for headings in _RANK_HEADINGS]
+        by_rank = lineage_column is None and any(rank_columns)
+        id_column = first.find(_ID_HEADINGS)
+        all_taxids, last_taxid = first.find(["taxids"]), first.find(["taxid", "ncbitaxid"])
+        headed = by_rank or lineage_column is not None or id_column is not None
+        if not headed:
+            rows = chain([first], rows)
+        if lineage_column is None and not by_rank:
+            lineage_column = 0 if id_column == 1 else 1
+        if id_column is None:
+            id_column = 1 if lineage_column == 0 else 0
+        lineages: dict[str, Lineage] = {}
+        lines: dict[str, int] = {}
+        for row in rows:
+            if headed:
+                row.check_width(first.width)
+            try:
+                if by_rank:
+                    fields = [row.cell(column) for column in rank_columns]
+                else:
+                    fields = _fields(_lineage_cell(row, lineage_column, headed))
+                name = _id(row.cell(id_column))
+                lineage = _lineage(
+                    fields, _taxids(row.cell(all_taxids)), _taxids(row.cell(last_taxid))
+                )
+            except InputError as error:
+                raise InputError(f"line {row.line}: {error}") from error
+            if lineages.setdefault(name, lineage) != lineage:
+                raise InputError(f"lines {lines[name]} and {row.line} give {name!r} two lineages")
+            lines[name] = row.line
+        if not lineages:
+            raise InputError("the table has no lineages")
+    return lineages
+
+
+def parse_lineage(text: str) -> Lineage:
+    """Prefixes decide the ranks; without them, names count down from the domain."""
+    return _lineage(_fields(text), [], [])
+
+
+def _id(cell: str) -> str:
+    words = cell.removeprefix(">").split()
+    if not words:
+        raise InputError("the id is missing")
+    if len(words) > 1 and _PREFIX.match(words[1]):
+        raise InputError("put a tab between the id and the lineage")
+    return words[0]
+
+
+def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
+    cell = row.cell(column)
+    if not headed and cell.isdigit():
+        raise InputError(f"expected a lineage, not the number {cell}; add a header")
+    if not headed and len(_fields(cell)) == 1 and row.cell(2)[:1].isalpha():
+        raise InputError("ranks in columns of their own need a header: id, domain, phylum, ...")
+    return cell
+
+
+def _fields(text: str) -> list[str]:
+    return _SEPARATOR.split(text.rpartition("tax=")[2])
+
+
+def _taxids(cell: str) -> list[int]:
+    parts = [part.strip().removesuffix(".0") for part in re.split("[;|]", cell)] if cell else []
+    if not all(re.fullmatch(r"\d{0,18}", part) or part.lower() in _NO_NAME for part in parts):
+        raise InputError(f"taxids are whole numbers joined by ';', not {cell!r}")
+    return [int(part) if part.isdigit() else 0 for part in parts]
+
+
+@lru_cache(maxsize=1 << 14)
+def _field(field: str) -> tuple[str, str]:
+    """Split one rank's text into its prefix and its name."""
+    field = field.strip()
+    prefix = _PREFIX.match(field)
+    name = _CONFIDENCE.sub("", field[prefix.end() if prefix else 0 :]).strip('" ')
+    letters = (prefix[1] or prefix[2]).lower() if prefix else ""
+    return letters, "" if name.lower() in _NO_NAME else " ".join(name.split())
+
+
+def _lineage(fields: Sequence[str], taxids: list[int], last_taxid: list[int]) -> Lineage:
+    """`taxids` runs parallel to `fields`; `last_taxid` is that of the lowest named rank."""
+    names, known = [""] * len(RANKS), [0] * len(RANKS)
+    rank = -1
+    for index, (prefix, name) in enumerate(map(_field, fields)):
+        if prefix:
+            if prefix not in _RANK_OF_PREFIX or (prefix == "k" and names[0]):
+                continue  # A strain, a subfamily, or a kingdom below a domain.
+            rank = _RANK_OF_PREFIX[prefix]
+        elif rank < 0 and name.lower() in _ABOVE_DOMAIN:
+            continue
+        else:
+            rank += 1
+        if not name:
+            continue
+        if rank >= len(RANKS):
+            raise InputError(
+                f"{name!r} lies below the {len(RANKS)} ranks from domain to species; "
+                "mark the ranks with prefixes (d__, p__, ...)"
+            )
+        names[rank], known[rank] = name, taxids[index] if index < len(taxids) else 0
+    while names and not names[-1]:
+        names.pop()
+    if names and last_taxid:
+        known[len(names) - 1] = known[len(names) - 1] or last_taxid[-1]
+    return Lineage(tuple(names), tuple(known[: len(names)]) if any(known) else ())

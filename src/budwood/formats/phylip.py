@@ -1,0 +1,68 @@
+"""PHYLIP alignments: strict or relaxed names, interleaved or sequential rows."""
+
+import re
+from collections.abc import Callable
+
+from budwood.core.errors import InputError
+
+PHYLIP_HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \tA-Za-z]*\n")
+_STRICT_WIDTH = 10
+
+_Line = tuple[int, str]
+_Record = tuple[str, str, int]  # Name, row and first line.
+_Splitter = Callable[[str], tuple[str, str]]
+
+
+def parse_phylip(text: str) -> tuple[list[str], list[bytes], list[int]]:
+    """Return names, rows and their first lines, in the layout that gives the declared shape."""
+    header = PHYLIP_HEADER.match(text)
+    assert header
+    count, width = int(header[1]), int(header[2])
+    numbered = enumerate(text[header.end() :].split("\n"), header[0].count("\n") + 1)
+    lines = [(number, line) for number, line in numbered if line.strip()]
+    readings = []
+    for split in (_relaxed, _strict):
+        for records in (_interleaved(lines, count, split), _sequential(lines, width, split)):
+            wrong = [record for record in records if len(record[1]) != width or not record[0]]
+            if len(records) == count and not wrong:
+                names = [name for name, _, _ in records]
+                return names, [row.encode() for _, row, _ in records], [r[2] for r in records]
+            readings.append((len(wrong) + abs(len(records) - count), len(records), wrong))
+    _, found, wrong = min(readings, key=lambda reading: reading[0])
+    fault = f"there are {found} rows"
+    if wrong:
+        fault = f"{wrong[0][0]!r} (line {wrong[0][2]}) has {len(wrong[0][1])} columns"
+    raise InputError(f"the header declares {count} rows of {width} columns, but {fault}")
+
+
+def _letters(text: str) -> str:
+    return "".join(text.split())
+
+
+def _relaxed(line: str) -> tuple[str, str]:
+    name, *rest = line.split()
+    return name, "".join(rest)
+
+
+def _strict(line: str) -> tuple[str, str]:
+    return line[:_STRICT_WIDTH].strip(), _letters(line[_STRICT_WIDTH:])
+
+
+def _interleaved(lines: list[_Line], count: int, split: _Splitter) -> list[_Record]:
+    records = []
+    for index, (number, line) in enumerate(lines[:count]):
+        name, start = split(line)
+        rest = "".join(later for _, later in lines[index + count :: count])
+        records.append((name, start + _letters(rest), number))
+    return records
+
+
+def _sequential(lines: list[_Line], width: int, split: _Splitter) -> list[_Record]:
+    records = []
+    remaining = iter(lines)
+    for number, line in remaining:
+        name, row = split(line)
+        while len(row) < width and (later := next(remaining, None)):
+            row += _letters(later[1])
+        records.append((name, row, number))
+    return records

@@ -1,0 +1,106 @@
+"""Delimited text as people, scripts and spreadsheets save it."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from budwood.core.errors import InputError
+
+_DELIMITERS = "\t,;| "  # In order of preference.
+_LOOK_AHEAD = 50  # Rows from which the layout is judged.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+    @property
+    def width(self) -> int:
+        """Count the cells up to the last that is filled."""
+        width = len(self.cells)
+        while width and not self.cells[width - 1]:
+            width -= 1
+        return width
+
+    def find(self, headings: Collection[str]) -> int | None:
+        """Return the column under the first of these headings that the row has."""
+        keys = [heading_key(cell) for cell in self.cells]
+        return next((keys.index(heading) for heading in headings if heading in keys), None)
+
+    def check_width(self, limit: int) -> None:
+        if self.width > limit:
+            raise InputError(
+                f"line {self.line} has {self.width} cells, but the table has {limit} columns; "
+                "a cell that holds the separator needs quotes"
+            )
+
+
+def heading_key(heading: str) -> str:
+    """Make `Sample ID`, `sample-id` and `#SampleID` the same."""
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
+    """Return the first row and the others, without titles, comments, blank rows and margins."""
+    delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
+    head = list(islice(_split(text, delimiter), _LOOK_AHEAD))
+    margin = min((len(list(takewhile("".__eq__, row.cells))) for row in head), default=0)
+    width = _usual([row.width - margin for row in head])[0]
+    if not width:
+        raise InputError("expected a table of two or more columns, separated by tabs or commas")
+    rows = (
+        row
+        for row in (Row(line, cells[margin:]) for line, cells in _split(text, delimiter))
+        if not (row.cell(0).startswith("#") and _is_comment(row, width))
+    )
+    # R leaves out the heading of the first column, so a header may be one cell short.
+    first = next((row for row in rows if row.width >= max(2, width - 1)), None)
+    if first is None:
+        raise InputError("the table holds only comments")
+    return first, (row for row in rows if row.cells != first.cells)
+
+
+def _is_comment(row: Row, width: int) -> bool:
+    spaced = row.cells[0].startswith("# ") and row.width != width
+    return row.width == 1 or spaced or row.cells[0].startswith("#q2:")
+
+
+def _split(text: str, delimiter: str) -> Iterator[Row]:
+    reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cells := list(map(str.strip, cells))):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} has a stray quote or an overlong cell ({error})") from error
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
+
+
+def _usual(widths: list[int]) -> tuple[int, int]:
+    """Return the commonest width above 1 (the larger of a tie), and how many rows have it."""
+    counts = Counter(width for width in widths if width > 1)
+    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def _regularity(text: str, delimiter: str) -> float:
+    """Score a delimiter by the number of rows that it cuts into equally many clean cells."""
+    lines = list(islice(filter(str.strip, _lines(text)), _LOOK_AHEAD))
+    if delimiter == "\t" and 2 * sum("\t" in line.strip() for line in lines) >= len(lines):
+        return float("inf")  # Text holds commas and semicolons, but hardly ever tabs.
+    rows = [
+        next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+        for line in lines
+    ]
+    clean = [len(cells) for cells in rows if not any(cell.count('"') % 2 for cell in cells)]
+    return _usual(clean)[1] / (len(lines) + 1 if delimiter == " " else 1)
