@@ -12,7 +12,14 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def subkernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call: inlined, and with no Python wrapper to build."""
+    """Compile a function that only kernels call, and that neither makes nor returns an array.
+
+    It is inlined and counts no references, which would cost more than its work in a hot loop.
+    """
     return njit(
-        error_model="numpy", forceinline=True, no_cfunc_wrapper=True, no_cpython_wrapper=True
+        error_model="numpy",
+        forceinline=True,
+        no_cfunc_wrapper=True,
+        no_cpython_wrapper=True,
+        _nrt=False,
     )(function)
