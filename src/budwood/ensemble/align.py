@@ -1,0 +1,74 @@
+"""Align queries to a reference through its ensemble."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.sequences import Batch, gather, owners
+from budwood.ensemble.ensemble import Ensemble
+from budwood.ensemble.search import Hits, search
+from budwood.ensemble.viterbi import new_matrix
+
+MAX_ALIGNMENTS = 8  # Of one query, under TIPP's rule.
+T = np.array([3, 0, 1, 0.7, 0.15, 10, 8, 3, 10, 16], float)
+STATS = np.zeros(4, np.int64)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Alignments:
+    """`columns` runs parallel to the queries' data; the other arrays go by query."""
+
+    columns: NDArray[np.int32]  # Of each residue as given; -1 if inserted, clipped or off target.
+    strand: NDArray[np.int8]  # -1 if the reverse complement was aligned: its columns decrease.
+    score: NDArray[np.float32]  # Bits, net of biased composition.
+    subset: NDArray[np.int32]
+    homologous: NDArray[np.bool_]
+
+
+def align(ensemble: Ensemble, queries: Batch) -> Alignments:
+    """Align each query, given as codes without gaps, with its best model."""
+    hits = _best_hits(ensemble, queries, 1)
+    return Alignments(
+        hits.columns[0], hits.strand[0], hits.score[0], hits.subset[0], hits.homologous[0]
+    )
+
+
+def align_several(
+    ensemble: Ensemble, queries: Batch, support: float = 0.95
+) -> tuple[NDArray[np.int64], NDArray[np.float32], Alignments]:
+    """Align each query with as many of its best models as hold `support` of the odds, as in TIPP.
+
+    Return each alignment's query and weight, and the alignments of `queries.take(query)`. A
+    query's alignments are adjacent, best first, and their weights sum to 1.
+    """
+    hits = _best_hits(ensemble, queries, MAX_ALIGNMENTS)
+    usable = hits.homologous & hits.homologous[0]
+    usable[0] = True
+    bits = np.where(usable, hits.score, -np.inf).T
+    order = np.argsort(-bits, axis=1, kind="stable")
+    bits = np.take_along_axis(bits, order, axis=1)
+    odds = np.exp2(bits - bits[:, :1])
+    before = np.cumsum(odds, axis=1) - odds
+    odds[:, 1:] *= (before < support * odds.sum(1, keepdims=True))[:, 1:]
+    query, place = np.nonzero(odds)
+    hit = order[query, place], query
+    positions, offsets = gather(queries.offsets, query)
+    columns = hits.columns[hit[0][owners(offsets)], positions]
+    weight = (odds / odds.sum(1, keepdims=True))[query, place].astype(np.float32)
+    chosen = hits.strand[hit], hits.score[hit], hits.subset[hit], hits.homologous[hit]
+    return query, weight, Alignments(columns, *chosen)
+
+
+def _best_hits(ensemble: Ensemble, queries: Batch, ranks: int) -> Hits:
+    shape = ranks, len(queries)
+    hits = Hits(
+        np.empty((ranks, len(queries.data)), np.int32),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.int32),
+        np.ones(shape, np.int8),
+        np.zeros(shape, np.bool_),
+    )
+    matrix = new_matrix(int(queries.lengths.max(initial=1)), int(ensemble.profiles.length.max()))
+    search(ensemble, queries.data, queries.offsets, matrix, hits, T, STATS)
+    return hits

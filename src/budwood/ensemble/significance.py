@@ -1,0 +1,53 @@
+"""Tell homology from chance and from biased composition."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.jit import subkernel
+from budwood.core.simd import LANES, convert, item, largest, load, splat, where
+
+# A path with odds of 2^s arises by chance in at most 2^-s of the cells. Neighbouring cells share
+# their luck, so this many bits above the cell count let about one random query in 3,000 pass.
+SURPRISE = 9.0
+
+
+@subkernel
+def threshold(residues: int, states: float) -> float:
+    """Return the bits that a query needs after a search of so many independent states."""
+    return np.log2(residues * states) + SURPRISE
+
+
+@subkernel
+def bias(
+    query: NDArray[np.uint8],
+    path: NDArray[np.int32],
+    background: NDArray[np.float32],
+    counts: NDArray[np.int64],
+) -> float:
+    """Return the bits that the aligned part would gain from its own composition or repeats."""
+    start, stop, letters = 0, len(query), len(background)
+    while path[start] < 0:
+        start += 1
+    while path[stop - 1] < 0:
+        stop -= 1
+    for code in range(letters + 1):
+        counts[code] = 0
+    repeats = splat(np.int32(0), LANES)  # By period.
+    compared = 0
+    for position in range(start, stop):
+        code = item(query, position)
+        counts[code] += 1
+        if position >= start + LANES and code < letters:
+            earlier = convert(load(query, position - LANES, LANES), np.int32)
+            repeats = where(earlier == code, repeats + 1, repeats)
+            compared += 1
+    known = max(stop - start - counts[letters], 1)
+    skew = chance = 0.0
+    for code in range(letters):
+        chance += background[code] ** 2
+        if counts[code]:
+            skew += counts[code] * np.log2(counts[code] / (known * background[code]))
+    skew -= (letters - 1) * 0.72 + 2  # What fitting the frequencies gains on any sequence.
+    same = (largest(repeats) + chance) / (compared + 1)
+    periodic = same * np.log2(same / chance) + (1 - same) * np.log2((1 - same) / (1 - chance))
+    return max(skew, compared * periodic - 6 if same > chance else 0.0, 0.0)
