@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from budwood.core.alphabet import N_CODES, Alphabet
 from budwood.core.simd import LANES, aligned_zeros
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
@@ -23,6 +24,13 @@ class Buffers(NamedTuple):
     work: Floats  # (rates, blocks, states, 16)
 
 
+def state_bits(alphabet: Alphabet) -> Integers:
+    """For each byte, a bit for every state that the code allows."""
+    bits = np.full(256, -1, np.int32)
+    bits[:N_CODES] = alphabet.allowed @ (1 << np.arange(alphabet.size))
+    return bits
+
+
 class Pruner:
     """Prunes slabs of columns. Threads may share one: each has buffers of its own."""
 
@@ -32,10 +40,9 @@ class Pruner:
         self.alignment = np.require(alignment, np.uint8, "CW")
         self.states = (0,) * model.alphabet.size
         self.layout = _lay_out(tree)
-        bits = 1 << np.arange(model.alphabet.size)
-        self._meanings = np.full(256, -1, np.int32)
-        self._meanings[: len(model.alphabet.allowed)] = model.alphabet.allowed @ bits
-        self.chances = np.empty((len(model.rates), len(tree), len(bits), len(bits)), np.float32)
+        self._meanings = state_bits(model.alphabet)
+        size = model.alphabet.size
+        self.chances = np.empty((len(model.rates), len(tree), size, size), np.float32)
         self._local = threading.local()
         self.update(tree.length, model)
 

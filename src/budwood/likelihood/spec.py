@@ -1,12 +1,15 @@
-"""Model strings in RAxML-NG's notation."""
+"""What the user asks for: a model's name, a string in RAxML-NG's notation, or a file."""
 
 import math
+import os
 import re
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import Flag, auto
 
 from budwood.core.errors import InputError
+from budwood.formats.files import FilePath, naming
+from budwood.formats.model_files import read_model_file
 from budwood.likelihood.matrices import Matrix, find_matrix, matrix_names
 from budwood.likelihood.model import FreeRates, Gamma, Model
 
@@ -15,6 +18,7 @@ SHAPE_RANGE = (0.005, 1e6)  # Below it the categories' rates underflow.
 
 _TERM = re.compile(r"([^{}+]+)((?:\{[^{}]*\})*)")
 _PLUS = re.compile(r"\+(?![^{]*\})")  # Not the sign of an exponent.
+_COLUMNS = re.compile(r",[^{}=]*=[\d-]+$")  # Ends the line of a bestModel file.
 _KINDS = {
     "F": re.compile(r"F[CEOUQ]?"),
     "I": re.compile(r"I[COU]?"),
@@ -44,6 +48,29 @@ class ModelSpec:
     counted: Part = Part.NONE  # Counted in the alignment.
     notes: tuple[str, ...] = field(default=(), compare=False)  # For the user, on how it was read.
 
+    def __str__(self) -> str:
+        """Return text that differs whenever the result of a fit could."""
+        return f"{self.model} free={self.free.name} counted={self.counted.name}"
+
+
+def resolve_model(value: FilePath) -> ModelSpec:
+    """Read a file if there is one by that name, and otherwise take the value as a string."""
+    # Unlike pathlib, os.path lets a string be too long for a file's name.
+    is_file = os.path.exists(value) and not os.path.isdir(value)  # noqa: PTH110, PTH112
+    if isinstance(value, str) and not is_file and not _looks_like_path(value):
+        return parse_model(value)
+    found = read_model_file(value)
+    with naming(value):
+        spec = parse_model(found.text)
+    free = spec.free & ~Part.LENGTHS if found.fitted else spec.free
+    return replace(spec, free=free, notes=found.notes)
+
+
+def _looks_like_path(text: str) -> bool:
+    """Outside braces, only a few names of models hold the punctuation of paths."""
+    rest = re.sub(r"^Q\.[a-z_]+|\+ASC_\w*|\{[^}]*\}?|,[^{}]*=.*", "", text, flags=re.IGNORECASE)
+    return bool(re.search(r"[./\\_~]", rest))
+
 
 def parse_model(text: str) -> ModelSpec:
     """Parse a name such as `GTR+G`, or a string with values in braces.
@@ -51,7 +78,8 @@ def parse_model(text: str) -> ModelSpec:
     A tree's lengths belong with the values that they were fitted under, so they are free only
     if the string has none.
     """
-    first, *others = (_split_term(term, text) for term in _PLUS.split("".join(text.split())))
+    terms = _PLUS.split(_COLUMNS.sub("", "".join(text.split())))
+    first, *others = (_split_term(term, text) for term in terms)
     spec = _matrix_spec(_known_matrix(first[0]), first[1])
     seen = set()
     for name, lists in others:
@@ -110,7 +138,7 @@ def _known_matrix(name: str) -> Matrix:
         names = {known.upper(): known for known in matrix_names()}
         close = [names[key] for key in get_close_matches(name.upper(), names)]
         raise InputError(
-            f"the model {name!r} is not supported; "
+            f"{name!r} is neither a supported model nor a file; "
             + (f"the nearest are {', '.join(close)}" if close else "try GTR+G or LG+G")
         )
     return matrix
