@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.jit import kernel, subkernel
-from budwood.core.sequences import offsets_of, owners
+from budwood.core.sequences import gather, offsets_of, owners
 from budwood.placement.optimise import Optima, optimise
 from budwood.placement.screen import MOST_SEGMENTS, screen
 from budwood.placement.sites import Sites
@@ -34,6 +34,10 @@ class Placements(NamedTuple):
             & (self.weight >= least_share * self.weight[first])
         )
         return Placements(np.searchsorted(rows, self.offsets), *(row[rows] for row in self[1:]))
+
+    def take(self, queries: NDArray[np.integer]) -> "Placements":
+        rows, offsets = gather(self.offsets, queries)
+        return Placements(offsets, *(field[rows] for field in self[1:]))
 
     def spread(self, placed: NDArray[np.bool_]) -> "Placements":
         """Renumber the queries as the true entries of `placed`; the others get no rows."""

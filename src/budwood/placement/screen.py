@@ -33,19 +33,21 @@ def screen(
     sites: Sites,
     piece: NDArray[np.int32],
     wanted: NDArray[np.int32],
-    margin: float = 7.0,
+    margin: float = 4.5,
 ) -> Shortlist:
     """List each query's best segments among those whose `piece` is the query's `wanted` one."""
     padded = np.full(len(placer.costs) * BLOCK, -1, np.int32)
     padded[: len(placer.segments.edge) - 1] = piece[placer.segments.edge[:-1]]
-    found = _screen(placer.column, placer.bounds, placer.costs, sites, padded, wanted, margin)
-    return Shortlist(*found)
+    # Queries from one stretch of the alignment read the same memory.
+    order = np.argsort(sites.columns[sites.offsets[:-1]])
+    tables = placer.column, placer.bounds, placer.costs
+    return Shortlist(*_screen(*tables, sites, order, padded, wanted, margin))
 
 
 @subkernel
 def _limit(best: int, sites: int, margin: float) -> int:
     """The costs mislead more for a distant query, and for a long one."""
-    return best + int(0.06 * best + COST_UNIT * (margin + 0.005 * sites))
+    return best + int(0.15 * best + COST_UNIT * (margin + 0.005 * sites))
 
 
 @kernel
@@ -54,6 +56,7 @@ def _screen(
     bounds: NDArray[np.uint8],
     costs: NDArray[np.uint8],
     sites: Sites,
+    order: NDArray[np.int64],
     piece: NDArray[np.int32],
     wanted: NDArray[np.int32],
     margin: float,
@@ -66,7 +69,7 @@ def _screen(
     segment_cost = np.empty(len(piece), np.int32)
     passed = np.empty(len(piece), np.int32)
     bins = np.empty(_BINS + 1, np.int64)
-    for query in range(len(wanted)):
+    for query in order:
         count = 0
         for site in range(sites.offsets[query], sites.offsets[query + 1]):
             column, code = table_column[sites.columns[site]], sites.codes[site]

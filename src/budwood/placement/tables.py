@@ -20,6 +20,7 @@ from budwood.likelihood.model import Model
 from budwood.likelihood.posteriors import Posteriors
 
 BLOCK = 64  # Segments that are screened together.
+_FEWEST_POINTS = 200  # A small tree can afford short segments.
 COST_UNIT = 16  # Screening costs are in this fraction of a log unit.
 # One lane for each pendant length: as good as zero, then doubling.
 PENDANTS = np.append(1e-6, 2.5e-4 * 2.0 ** np.arange(LANES - 1))
@@ -106,14 +107,12 @@ def _pad(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-SEGMENT_FACTOR = 1.5
-
-
 def _cut_long_edges(tree: Tree, usual_pendant: float, cells: int) -> tuple[Tree, Segments]:
     """Blending errs by the square of a segment's length, which matters less for distant queries."""
     length = np.append(tree.length[:-1], 0.0)
     spare_points = max(len(tree) // 2, 40_000_000 // cells)
-    longest = max(min(SEGMENT_FACTOR * usual_pendant, 0.1), length.sum() / spare_points)
+    longest = min(1.5 * usual_pendant, 0.1, max(length.sum() / _FEWEST_POINTS, 0.02))
+    longest = max(longest, length.sum() / spare_points)
     pieces = np.ceil(length / longest).clip(1, 32).astype(np.int64)
     first = offsets_of(pieces)
     edge = owners(first)
