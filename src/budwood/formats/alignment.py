@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
 from budwood.formats.a2m import pad_insertions
-from budwood.formats.fasta import parse_fasta
+from budwood.formats.fasta import PREAMBLE, parse_fasta
 from budwood.formats.files import FilePath, naming, read_text
 from budwood.formats.phylip import PHYLIP_HEADER, parse_phylip
-from budwood.formats.reads import PREAMBLE
 from budwood.formats.stockholm import BLOCKS_HEADER, parse_blocks
 
 _FASTA_HEADER = re.compile(r"[ \t]*>")
@@ -21,12 +20,17 @@ def read_alignment(path: FilePath) -> tuple[list[str], NDArray[np.uint8]]:
     """Return the names, and the rows as ASCII text."""
     text = read_text(path)
     with naming(path):
-        names, rows, lines = _parse(text)
-        if not any(rows):
-            raise InputError("the alignment is empty")
-        if len(set(names)) < len(names) or len(set(map(len, rows))) > 1:
-            raise _fault(names, rows, lines or _header_lines(text))
+        names, rows = parse_alignment(text)
     return names, np.frombuffer(bytearray().join(rows), np.uint8).reshape(len(rows), -1)
+
+
+def parse_alignment(text: str) -> tuple[list[str], list[bytes]]:
+    names, rows, lines = _parse(text)
+    if not any(rows):
+        raise InputError("the alignment is empty")
+    if len(set(names)) < len(names) or len(set(map(len, rows))) > 1:
+        raise _fault(names, rows, lines or _header_lines(text))
+    return names, rows
 
 
 def _parse(text: str) -> tuple[list[str], list[bytes], list[int]]:

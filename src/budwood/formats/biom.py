@@ -53,7 +53,7 @@ def format_biom(
         taxa.append(NO_TAXON)
     whole = not (counts % 1).any()
     table = counts[taxa].astype(np.int64 if whole else np.float64)
-    rows, columns = np.nonzero(table)
+    rows, columns = np.nonzero(table if table.any() else table == 0)  # biom cannot load no data.
     metadata = metadata or [{} for _ in samples]
     keys = list(dict.fromkeys(key for each in metadata for key in each))
     document = {

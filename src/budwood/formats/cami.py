@@ -1,6 +1,5 @@
 """The CAMI profiling format, version 0.10.0."""
 
-import re
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.taxonomy import NO_TAXON, RANKS, Taxonomy
+from budwood.formats.names import fit_names
 from budwood.formats.taxon_counts import FIRST_LOCAL_TAXID, clade_counts, export_taxids
 
 _RANKS = ("superkingdom", *RANKS[1:])
@@ -28,7 +28,7 @@ def format_cami(taxonomy: Taxonomy, counts: NDArray[Any], samples: Sequence[str]
         lines.append(
             f"# Taxids from {FIRST_LOCAL_TAXID} up are local to the reference, not NCBI's."
         )
-    for name, column in zip(_sample_ids(samples), clades.T, strict=True):
+    for name, column in zip(fit_names(samples, "[^A-Za-z0-9._]"), clades.T, strict=True):
         reads = column.tolist()
         lines += [f"@SampleID:{name}", "@Version:0.10.0", f"@Ranks:{'|'.join(_RANKS)}"]
         lines.append("@@TAXID\tRANK\tTAXPATH\tTAXPATHSN\tPERCENTAGE")
@@ -45,18 +45,3 @@ def _taxon_cells(taxonomy: Taxonomy, taxids: list[int], taxon: int) -> str:
     numbers = "|".join(str(taxids[above]) if taxonomy.names[above] else "" for above in path)
     names = "|".join(taxonomy.names[above].replace("|", "_") for above in path)
     return f"{taxids[taxon]}\t{_RANKS[taxonomy.rank[taxon]]}\t{numbers}\t{names}"
-
-
-def _sample_ids(samples: Sequence[str]) -> list[str]:
-    """Fit names to the letters that the format allows, and keep them distinct."""
-    taken = set(samples)
-    ids = []
-    for sample in samples:
-        name = stem = re.sub(r"[^A-Za-z0-9._]", "_", sample)
-        copy = 1
-        while name != sample and name in taken:
-            copy += 1
-            name = f"{stem}.{copy}"
-        taken.add(name)
-        ids.append(name)
-    return ids

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
 
+PREAMBLE = re.compile(r"\s*(?:[;#][^\n]*\s*)*")  # Blank and comment lines before any record.
 _COMMENT = re.compile(r"\n[;#][^\n]*")
 _INDENTED_HEADER = re.compile(r"\n[ \t]+>")
 

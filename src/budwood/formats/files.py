@@ -1,19 +1,19 @@
 """Open an input file, and name it in whatever goes wrong while it is read."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from zipfile import ZipFile
 
 from xopen import xopen
 
 from budwood.core.errors import InputError
 
-FilePath = str | PathLike[str]
+FilePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
 _BLOCK = 1 << 18  # Characters; small enough to stay in the processor's cache.
 
@@ -33,14 +33,14 @@ def naming(path: FilePath) -> Iterator[None]:
 
 def read_bytes(path: FilePath) -> bytes:
     """Read a plain or compressed file, whatever its extension; `-` is standard input."""
-    with naming(path), _open(path) as stream:
+    with naming(path), _open(path) as (stream, _):
         return stream.read()
 
 
 def read_text(path: FilePath) -> str:
     """Read as `read_bytes` does; every line end becomes `\\n`."""
     with naming(path):
-        return "".join(text_blocks(path))
+        return "".join(TextBlocks(path))
 
 
 def decode(data: bytes) -> str:
@@ -48,12 +48,20 @@ def decode(data: bytes) -> str:
         return _text(io.BytesIO(data)).read()
 
 
-def text_blocks(path: FilePath) -> Iterator[str]:
-    """Stream a file in blocks of whole lines. The caller names the file in errors."""
-    with _open(path) as stream:
-        text = _text(stream)
-        while block := text.read(_BLOCK) + text.readline():
-            yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
+class TextBlocks:
+    """A file as a stream of blocks of whole lines. The caller names the file in errors."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path = path
+        self.share_read = 0.0  # Stays 0 for a pipe.
+
+    def __iter__(self) -> Iterator[str]:
+        with _open(self._path) as (stream, raw):
+            size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+            text = _text(stream)
+            while block := text.read(_BLOCK) + text.readline():
+                self.share_read = raw.tell() / size if size else 0.0
+                yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
 
 
 def _text(stream: IO[bytes]) -> IO[str]:
@@ -75,16 +83,18 @@ def _explaining() -> Iterator[None]:
 
 
 @contextmanager
-def _open(path: FilePath) -> Iterator[IO[bytes]]:
+def _open(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Yield the unpacked stream, and the file beneath it."""
     with _explaining(), ExitStack() as stack:
         piped = str(path) == STANDARD_INPUT
         source = sys.stdin if piped else stack.enter_context(Path(path).open("rb"))
         # A file opened by descriptor has no name, so xopen goes by its content.
-        raw: Any = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+        raw = stack.enter_context(open(source.fileno(), "rb", closefd=False))
+        packed: IO[bytes] = raw
         if raw.peek(4).startswith(b"PK\x03\x04"):
             archive = stack.enter_context(ZipFile(raw))
-            raw = stack.enter_context(archive.open(_only_member(archive)))
-        yield stack.enter_context(xopen(raw, "rb", threads=0))
+            packed = stack.enter_context(archive.open(_only_member(archive)))
+        yield stack.enter_context(xopen(packed, "rb", threads=0)), raw
 
 
 def _only_member(archive: ZipFile) -> str:

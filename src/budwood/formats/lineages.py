@@ -29,6 +29,8 @@ def read_lineages(path: FilePath) -> dict[str, Lineage]:
     text = read_text(path)
     with naming(path):
         first, rows = parse_table(text)
+        if first.find(_RANK_HEADINGS[0]) == 0 and first.find(_ID_HEADINGS) is None:
+            first = Row(first.line, ["id", *first.cells])  # R gives the ids no heading.
         lineage_column = first.find(_LINEAGE_HEADINGS)
         rank_columns = [first.find(headings) for headings in _RANK_HEADINGS]
         by_rank = lineage_column is None and any(rank_columns)
@@ -81,8 +83,8 @@ def _id(cell: str) -> str:
 
 def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
     cell = row.cell(column)
-    if not headed and cell.isdigit():
-        raise InputError(f"expected a lineage, not the number {cell}; add a header")
+    if cell.isdigit():
+        raise InputError(f"expected a lineage, not the number {cell}")
     if not headed and len(_fields(cell)) == 1 and row.cell(2)[:1].isalpha():
         raise InputError("ranks in columns of their own need a header: id, domain, phylum, ...")
     return cell

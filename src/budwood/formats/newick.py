@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from math import inf, isnan, nan
+from math import isfinite, isnan, nan
 
 import numpy as np
 
@@ -59,6 +59,8 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
     closed: list[int] = []
     if not text.strip():
         raise InputError("there is no tree")
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        raise InputError("this is NEXUS; save the tree as Newick")
     for node, match in enumerate(pattern.finditer(text)):
         opened, quoted, bare, tail, length, end = match.groups()
         if opened:
@@ -71,9 +73,17 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
         try:
             value = float("".join(length.split("\n"))) if length else nan
         except ValueError:
-            value = inf
-        if abs(value) == inf:
+            value = nan
+        if length and not isfinite(value):
             raise _fault(text, match.start("length"), "a branch length is not a number")
+        if (
+            bare
+            and not (length or opened or closed)
+            and node
+            and (tails[-1][1:] + bare).isdigit()
+            and tails[-1]
+        ):
+            raise _fault(text, match.start(), "write branch lengths without a decimal comma")
         labels.append(quoted.replace("''", "'") if quoted else bare.rstrip() if bare else "")
         lengths.append(value)
         tails.append(tail)
@@ -88,8 +98,9 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
         closed = clades.pop() if end == ")" else []
     if len(parent) == 1 and not end:
         raise _fault(text, 0, "this is not Newick")
-    if _COMMENT.sub("", text[match.end() :]).strip("; \t\r\n"):
-        raise _fault(text, match.end(), "more follows the first tree; give exactly one")
+    rest = text[match.end() :].lstrip()
+    if _COMMENT.sub("", rest).strip("; \t\r\n"):
+        raise _fault(text, len(text) - len(rest), "more follows the first tree; give exactly one")
     return Tree(np.array(parent, np.int32), np.array(lengths), labels), tails
 
 

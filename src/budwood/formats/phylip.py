@@ -53,7 +53,7 @@ def _interleaved(lines: list[_Line], count: int, split: _Splitter) -> list[_Reco
     for index, (number, line) in enumerate(lines[:count]):
         name, start = split(line)
         rest = "".join(later for _, later in lines[index + count :: count])
-        records.append((name, start + _letters(rest), number))
+        records.append((name, start and start + _letters(rest), number))
     return records
 
 

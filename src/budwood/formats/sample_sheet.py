@@ -63,7 +63,8 @@ def _metadata(rows: list[Row], columns: dict[str, int]) -> dict[str, str]:
         for row in filled:
             if row.cell(column) != metadata[heading]:
                 raise InputError(
-                    f"lines {filled[0].line} and {row.line} name one sample but differ in {heading!r}"
+                    f"lines {filled[0].line} and {row.line} are one sample but differ in "
+                    f"{heading!r}"
                 )
     return metadata
 

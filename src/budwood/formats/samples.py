@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from budwood.core.errors import InputError
 from budwood.formats.files import STANDARD_INPUT, FilePath
+from budwood.formats.names import folder_names
 from budwood.formats.reads import Reads, pair_ids, read_reads
 
 _FORMAT = r"\.(?:fastq|fq|fasta|fa|fna|faa|fas|ffn|fsa|afa)"
@@ -24,7 +25,7 @@ _MATE_MARKS = (
     re.compile(r"(.*)([._])([12])((?:[._-].*)?)"),
 )
 _ILLUMINA = re.compile(
-    r"(.+?)(_S\d+)?(?=_L\d{3}|_R[12]_\d{3})(_L\d{3})?(_R[12])?(_\d{3})?([._].*)?"
+    r"(.+?)(_S\d+)?(?=_L\d{3}|_R[12]_001)(_L\d{3})?(?:(_R[12])(_\d{3})?([._].*)?)?"
 )
 _IDS_COMPARED = 100
 
@@ -36,8 +37,7 @@ class Sample:
     metadata: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        unfit = re.search(r"[/\\\x00-\x1f\ud800-\udfff]", self.name)
-        if self.files and (unfit or not self.name.strip(".") or len(self.name.encode()) > 255):
+        if self.files and folder_names([self.name]) != [self.name]:
             raise InputError(f"the sample name {self.name!r} cannot be the name of a folder")
 
 
@@ -156,8 +156,9 @@ def _names(lane: _Lane) -> Iterator[str]:
     yield lane.name + lane.number
     yield lane.name + lane.number + lane.read
     folders = lane.path.absolute().parent.parts[1:]
-    for depth in range(1, len(folders) + 1):
-        yield "_".join([*folders[-depth:], lane.name + lane.read])
+    for name in (lane.name, _stem(lane.path)):
+        for depth in range(1, len(folders) + 1):
+            yield "_".join([*folders[-depth:], name])
 
 
 def _distinct_names(lanes: list[_Lane]) -> list[str]:

@@ -4,7 +4,9 @@ import re
 
 from budwood.core.errors import InputError
 
-BLOCKS_HEADER = re.compile(r"\s*(?:(# STOCKHOLM)|CLUSTAL|[^\n>#;]*multiple sequence alignment).*")
+BLOCKS_HEADER = re.compile(
+    r"\s*(?:(# STOCKHOLM)|CLUSTAL|[^\n>@#;]{0,40}(?:sequence alignment|alignment in Clustal)).*"
+)
 _CONSERVATION = " \t*:."
 
 

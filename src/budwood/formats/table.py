@@ -50,14 +50,15 @@ def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
     """Return the first row and the others, without titles, comments, blank rows and margins."""
     delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
     head = list(islice(_split(text, delimiter), _LOOK_AHEAD))
-    margin = min((len(list(takewhile("".__eq__, row.cells))) for row in head), default=0)
+    filled = [row.cells for row in head if sum(map(bool, row.cells)) > 1]
+    margin = min((len(list(takewhile("".__eq__, cells))) for cells in filled), default=0)
     width = _usual([row.width - margin for row in head])[0]
     if not width:
         raise InputError("expected a table of two or more columns, separated by tabs or commas")
     rows = (
         row
         for row in (Row(line, cells[margin:]) for line, cells in _split(text, delimiter))
-        if not (row.cell(0).startswith("#") and _is_comment(row, width))
+        if row.width and not (row.cells[0].startswith("#") and _is_comment(row, width))
     )
     # R leaves out the heading of the first column, so a header may be one cell short.
     first = next((row for row in rows if row.width >= max(2, width - 1)), None)

@@ -1,0 +1,57 @@
+import pytest
+
+from budwood.core.errors import InputError
+from budwood.formats.alignment import read_alignment
+
+
+def read(folder, text):
+    (folder / "aln").write_text(text)
+    names, rows = read_alignment(folder / "aln")
+    assert rows.flags.writeable
+    return {name: row.tobytes().decode() for name, row in zip(names, rows, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ">a_b first\nAC-\nGT\n\n>007\nACCG-",
+        ";comment\n>a_b\nAC- GT\n;more\n >007\nACCG-\n",
+        "# STOCKHOLM 1.0\n#=GF ID x\na_b AC-\n007 ACC\n#=GC RF xxx\n\na_b GT\n007 G-\n//\n",
+        "CLUSTAL W (1.8)\n\na_b  AC- 2\n007  ACC 3\n     ** \n\na_b  GT 4\n007  G- 4\n",
+        "2 5\na_b AC-GT\n007 ACCG-\n",
+        " 2 5\na_b       AC-\n007       ACC\n\nGT\nG-\n",
+        "2 5\na_b\nAC-\nGT\n007\nACC\nG-\n",
+    ],
+)
+def test_formats_agree(tmp_path, text):
+    assert read(tmp_path, text) == {"a_b": "AC-GT", "007": "ACCG-"}
+
+
+def test_strict_phylip_names(tmp_path):
+    rows = read(tmp_path, "2 3\nB. virginiACG\nHesperorniA-G\n")
+    assert rows == {"B. virgini": "ACG", "Hesperorni": "A-G"}
+
+
+def test_a2m_without_dots(tmp_path):
+    assert read(tmp_path, ">a\nAcgC-\n>b\ntACG\n") == {"a": ".AcgC-", "b": "tA..CG"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (">s1\nA\nC\n>s2\nAC\n>s1 again\nAC\n", "lines 1 and 6 are both named 's1'"),  # F5
+        ("# STOCKHOLM 1.0\ns1 A\ns1 C\n//\n", "lines 2 and 3 are both named 's1'"),
+        ("2 1\ns1 A\n\ns1 C\n", "lines 2 and 4 are both named 's1'"),
+        ("\n>a\nA\n>b\nAC\n>c\nAC\n", r"'a' \(line 2\) has 1 columns, but 'b' \(line 4\) has 2"),
+        (">a\nacg\n>b\nac\n", "not aligned"),
+        ("# STOCKHOLM 1.0\na AC\n", "cut short"),
+        ("# STOCKHOLM 1.0\na AC\n//\n# STOCKHOLM 1.0\nb AC\n//\n", "line 4.*exactly one"),
+        ("3 2\na AC\nb AC\n", "declares 3 rows"),
+        (">a\n>b\n", "empty"),
+        ("", "empty"),
+        ("(A,B);", "not an alignment"),
+    ],
+)
+def test_refusals(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"aln: .*{message}"):
+        read(tmp_path, text)

@@ -1,0 +1,87 @@
+import dendropy
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import random_tree
+
+from budwood.core.errors import InputError
+from budwood.core.tree import Tree
+from budwood.formats.newick import format_newick, parse_newick, parse_tagged_newick, read_newick
+
+names = st.text("ab7.0_ '\"()[]{}:;,=é", min_size=1, max_size=6)
+
+
+def test_nodes_come_in_post_order():
+    tree = parse_newick("[&R] ((A:0.1, 'B''s' [x] :2e-1)95:[&y=(1,2)]0.05,\nC d:0.3,O'Hara);\n")
+    assert tree.labels == ["A", "B's", "95", "C d", "O'Hara", ""]
+    assert tree.parent.tolist() == [2, 2, 5, 5, 5, -1]
+    np.testing.assert_array_equal(tree.length, [0.1, 0.2, 0.05, 0.3, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "('r:1(x),y''z':1.0,B:1.0)'97:g__Foo; s__bar';",  # F3
+        "(a_b,007,7,1.50);",  # F4
+        "((A:1.0,B:1.0,C:1.0):1.0,D:1.0,(E:1.0):0.0);",  # F16
+        "A;",
+    ],
+)
+def test_text_survives(text):
+    assert format_newick(parse_newick(text)) == text
+
+
+@given(st.lists(names, min_size=2, max_size=8, unique=True), st.integers(0, 99))
+def test_dendropy_reads_what_is_written(tips, seed):
+    shape = random_tree(len(tips), np.random.default_rng(seed))
+    labels = [f"x{tips[row]}" if row >= 0 else f"9 {tips[0]}" for row in shape.row]
+    tree = Tree(shape.parent, shape.length, labels)
+    other = dendropy.Tree.get(data=format_newick(tree), schema="newick", preserve_underscores=True)
+    nodes = list(other.postorder_node_iter())
+    assert [node.taxon.label if node.taxon else node.label for node in nodes] == labels
+    assert [node.edge_length for node in nodes[:-1]] == tree.length[:-1].tolist()
+    assert [nodes.index(node.parent_node) for node in nodes[:-1]] == tree.parent[:-1].tolist()
+    again, tags = parse_tagged_newick(format_newick(tree, edge_numbers=True))
+    assert again.labels == labels
+    assert tags == {node: node for node in range(tree.root)}
+
+
+def test_deep_ladder():  # F17
+    text = "(" * 19_999 + "t" + "".join(f",t{tip})" for tip in range(19_999)) + ";"
+    assert format_newick(parse_newick(text)) == text
+
+
+@given(st.text("(),:;'[]A1 ", max_size=12))
+def test_any_text_is_a_tree_or_refused(text):
+    try:
+        tree = parse_newick(text)
+    except InputError:
+        return
+    assert (tree.parent[:-1] > np.arange(tree.root)).all()
+    assert tree.parent[-1] == -1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no tree"),
+        ("((A,B),C;", "parentheses"),
+        ("(A,B));", "parentheses"),
+        ("((A,B),C:0.", "parentheses"),
+        ("(A:x,B);", "not a number"),
+        ("(A:nan,B);", "not a number"),
+        ("(A:0,1,B:0,2);", "decimal comma"),
+        ("((A,B)(C,D));", "comma"),
+        ("('A,B);", "quotes"),
+        ("(A,B);\n(A,B);", "line 2.*exactly one"),
+        ("(A,B,A);", "named 'A'"),
+        ("(A,,B);", "no name"),
+        (">A\nACGT\n", "not Newick"),
+        ("#NEXUS\nbegin trees;\ntree t = (A,B);\nend;", "NEXUS"),
+    ],
+)
+def test_refusals(tmp_path, text, message):
+    (tmp_path / "t.nwk").write_text(text)
+    with pytest.raises(InputError, match=f"t.nwk: .*{message}"):
+        read_newick(tmp_path / "t.nwk")
