@@ -1,0 +1,63 @@
+"""Messages and the progress bar, on standard error."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as RichProgress
+
+    from budwood.jobs.run import Progress, Watcher
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)  # A live bar swaps sys.stderr.
+
+
+class _Lines:
+    """Shows in a log file that a long run is alive."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self, progress: "Progress") -> None:
+        if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
+            self._last = time.monotonic()
+            print(f"{progress.reads:,} reads done ({progress.share:.0%})", file=sys.stderr)
+
+
+class _Bar:
+    """Appears with the first reads, and goes when `stack` closes."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._bar: RichProgress | None = None
+
+    def __call__(self, progress: "Progress") -> None:
+        if self._bar is None:
+            from rich.console import Console
+            from rich.progress import Progress as RichProgress
+
+            self._bar = RichProgress(console=Console(stderr=True), transient=True)
+            self._task = self._stack.enter_context(self._bar).add_task("", total=1)
+        description = f"{progress.reads:,} reads"
+        self._bar.update(self._task, completed=progress.share, description=description)
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator["Watcher | None"]:
+    """Show a job's messages, and yield what shows its progress. Quiet keeps only warnings."""
+    logger, handler = logging.getLogger("budwood"), _Messages()
+    with ExitStack() as stack:
+        stack.callback(logger.setLevel, logger.level)
+        stack.callback(logger.removeHandler, handler)
+        logger.addHandler(handler)
+        logger.setLevel(logging.WARNING if quiet else logging.INFO)
+        yield None if quiet else _Bar(stack) if sys.stderr.isatty() else _Lines()

@@ -1,0 +1,117 @@
+"""Output that appears whole or not at all, and never on top of somebody else's files."""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from budwood.core.errors import InputError, some
+
+SEAL = "run.json"  # Published last: a folder that has it is finished.
+_DRAFT = ".budwood-unfinished"
+_MANIFEST = ".budwood-files"  # What budwood wrote in a folder, and so may replace.
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a name to write to; the file takes the place of `path` if the block succeeds."""
+    aside = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield aside
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def check_output(folder: Path, files: Collection[str] = (), *, force: bool) -> None:
+    """Refuse a folder that holds a finished result, or foreign files with the names we need."""
+    if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
+        raise InputError(f"{folder}: the output must be a folder, but a file is in the way")
+    ours = _manifest(folder)
+    if SEAL in ours and (folder / SEAL).exists() and not force:
+        raise InputError(f"{folder} holds a finished result; use --force to replace it")
+    foreign = [name for name in (*files, SEAL) if name not in ours and _taken(folder, name)]
+    if foreign:
+        raise InputError(
+            f"{folder} holds {some(foreign)}, which budwood did not write and will not replace; "
+            "choose another folder"
+        )
+
+
+@contextmanager
+def drafting(
+    folder: Path, files: Collection[str], *, force: bool, resumable: bool = False
+) -> Iterator[Path]:
+    """Yield a hidden folder in which to write `files` and `SEAL`; publish them on success.
+
+    Until then an earlier result stays whole. A resumable draft outlives an interruption, but
+    not bad input.
+    """
+    check_output(folder, files, force=force)
+    created = [path for path in (folder, *folder.parents) if not path.exists()]
+    draft = folder / _DRAFT
+    try:
+        draft.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(draft / "lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+    discard = True
+    try:
+        yield draft
+        _publish(draft, folder, files)
+    except BaseException as error:
+        discard = isinstance(error, InputError) or not resumable
+        raise
+    finally:
+        lock.release()
+        if discard:
+            shutil.rmtree(draft, ignore_errors=True)
+            _remove_if_empty(created)
+
+
+def adopt(folder: Path, name: str) -> None:
+    """Count a file added to a finished folder as part of its result."""
+    _write_manifest(folder, _manifest(folder) | {name})
+
+
+def _publish(draft: Path, folder: Path, files: Collection[str]) -> None:
+    old, new = _manifest(folder), {*files, SEAL}
+    _write_manifest(folder, old | new)
+    for name in (SEAL, *(old - new)):
+        (folder / name).unlink(missing_ok=True)
+        _remove_if_empty([folder / parent for parent in Path(name).parents[:-1]])
+    for name in (*files, SEAL):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(folder / name)
+    _write_manifest(folder, new)
+
+
+def _taken(folder: Path, name: str) -> bool:
+    blocked = any((folder / parent).is_file() for parent in Path(name).parents)
+    return blocked or os.path.lexists(folder / name)
+
+
+def _manifest(folder: Path) -> set[str]:
+    try:
+        names = json.loads((folder / _MANIFEST).read_bytes())
+    except (OSError, ValueError):
+        return set()
+    return {name for name in names if not Path(name).anchor and ".." not in Path(name).parts}
+
+
+def _write_manifest(folder: Path, names: set[str]) -> None:
+    with replacing(folder / _MANIFEST) as aside:
+        aside.write_text(json.dumps(sorted(names), indent=0))
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()

@@ -1,0 +1,89 @@
+"""Reads from files or from memory, in chunks."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from budwood.core.errors import InputError
+from budwood.formats.files import FilePath, describe
+from budwood.formats.reads import Reads, read_reads
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
+Records = Mapping[str, str] | Iterable[Any]
+"""Ids with sequences: a mapping, (id, sequence) or (id, sequence, mate) tuples, or objects with
+`id` and `seq` or `sequence`, as Biopython's and dnaio's records have."""
+
+CHUNK = 1000  # Enough to hide a call's overhead, few enough to share a small input among threads.
+
+
+@dataclass(frozen=True)
+class Source:
+    inputs: list[str]  # The files, as messages and run.json name them.
+    chunks: Callable[[], Iterator[Reads]]
+    repeatable: bool  # False for a pipe or a generator.
+    stamp: list[list[int]] | None = None  # Changes when a file does.
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.inputs) or "the records"
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk, or 1: a weight for showing progress."""
+        return 1 + sum(size for size, *_ in self.stamp or [])
+
+
+def is_path(value: object) -> "TypeIs[FilePath]":
+    return isinstance(value, str | os.PathLike)
+
+
+def from_files(lanes: Sequence[tuple[FilePath, FilePath | None]]) -> Source:
+    """Read files one after the other, each alone or beside its mate."""
+    paths = [path for lane in lanes for path in lane if path is not None]
+    repeatable = all(Path(path).is_file() for path in paths)
+    states = [Path(path).stat() for path in paths if repeatable]
+    return Source(
+        [describe(path) for path in paths],
+        partial(_read_lanes, lanes),
+        repeatable,
+        [[state.st_size, state.st_mtime_ns, state.st_ctime_ns] for state in states] or None,
+    )
+
+
+def _read_lanes(lanes: Sequence[tuple[FilePath, FilePath | None]]) -> Iterator[Reads]:
+    for done, lane in enumerate(lanes):
+        for reads in read_reads(*lane, size=CHUNK):
+            yield replace(reads, share_read=(done + reads.share_read) / len(lanes))
+
+
+def from_records(records: Records) -> Source:
+    return Source([], partial(_chunks, records), isinstance(records, Collection))
+
+
+def each_record(records: Records) -> Iterator[tuple[str, bytes, bytes]]:
+    """Yield (id, sequence, mate); as in a file, an id ends at the first space."""
+    items: Iterable[Any] = records.items() if isinstance(records, Mapping) else records
+    for number, record in enumerate(items):
+        if hasattr(record, "id"):
+            record = (record.id, record.seq if hasattr(record, "seq") else record.sequence)
+        shaped = isinstance(record, tuple | list) and len(record) in (2, 3)
+        if not (shaped and (words := str(record[0]).split()) and None not in record):
+            raise InputError(f"record {number + 1} is not (id, sequence) or (id, sequence, mate)")
+        yield words[0], _letters(record[1]), _letters(record[2]) if len(record) == 3 else b""
+
+
+def _letters(sequence: object) -> bytes:
+    return b"".join((sequence if isinstance(sequence, bytes) else str(sequence).encode()).split())
+
+
+def _chunks(records: Records) -> Iterator[Reads]:
+    stream = each_record(records)
+    while chunk := list(islice(stream, CHUNK)):
+        ids, sequences, mates = map(list, zip(*chunk, strict=True))
+        yield Reads(ids, sequences, None, mates if any(mates) else None, None)

@@ -1,0 +1,67 @@
+"""Where a job's files go: a folder, or memory."""
+
+import io
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from xopen import xopen
+
+from budwood.core.output import drafting
+from budwood.formats.files import FilePath, read_bytes
+
+
+@dataclass(frozen=True)
+class Store:
+    """Named files below `prefix`, in `folder` or else in memory. A name in `.gz` is compressed."""
+
+    folder: Path | None
+    prefix: str = ""
+    _memory: dict[str, bytes] = field(default_factory=dict, repr=False)
+
+    def within(self, prefix: str) -> "Store":
+        return replace(self, prefix=self.prefix + prefix)
+
+    def published(self, output: FilePath | None) -> "Store":
+        """Return the store that a draft becomes."""
+        return self if output is None else replace(self, folder=Path(output).absolute())
+
+    def path(self, name: str = "") -> Path | None:
+        return None if self.folder is None else self.folder / self.prefix / name
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[BinaryIO]:
+        if (path := self.path(name)) is None:
+            buffer = io.BytesIO()
+            yield buffer
+            self._memory[self.prefix + name] = buffer.getvalue()
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with xopen(path, "wb", threads=0) as stream:
+            yield stream
+
+    def write(self, name: str, content: str | bytes) -> None:
+        with self.open(name) as stream:
+            stream.write(content.encode() if isinstance(content, str) else content)
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+    def read(self, name: str) -> bytes:
+        path = self.path(name)
+        return self._memory[self.prefix + name] if path is None else read_bytes(path)
+
+
+@contextmanager
+def draft_store(
+    output: FilePath | None, files: Collection[str], *, force: bool, resumable: bool = False
+) -> Iterator[Store]:
+    """Yield a store whose files appear in `output` when the block succeeds."""
+    if output is None:
+        yield Store(None)
+        return
+    with drafting(Path(output), files, force=force, resumable=resumable) as draft:
+        yield Store(draft)

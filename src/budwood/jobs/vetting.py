@@ -1,0 +1,172 @@
+"""Refuse queries that do not go with the reference, before the costly work where possible."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import GAP, PROTEIN, UNKNOWN, guess_alphabet
+from budwood.core.errors import InputError, some
+from budwood.formats.reads import Reads
+from budwood.jobs.references import LoadedReference
+from budwood.jobs.sources import Source
+
+log = logging.getLogger(__name__)
+
+_HELD_CHUNKS = 64  # Of a pipe, which cannot be read twice.
+_SAMPLED = 100
+_FOREIGN_SHARE = 0.9  # Below this, sequences of the other alphabet only get a status.
+
+
+def vet(
+    source: Source,
+    reference: LoadedReference,
+    *,
+    aligned: bool = False,
+    unique_for: str | None = None,
+    chunks_ahead: int | None = None,
+) -> Source:
+    """Check some chunks now (by default all that can be read twice), and every chunk when read.
+
+    `unique_for` names what needs distinct ids, if anything does.
+    """
+    rest = source.chunks()
+    held = [] if source.repeatable else list(islice(rest, chunks_ahead or _HELD_CHUNKS))
+
+    def ahead() -> Iterator[Reads]:
+        return islice(source.chunks() if source.repeatable else held, chunks_ahead)
+
+    def checked(chunks: Iterable[Reads]) -> Iterator[Reads]:
+        if columns is not None:
+            chunks = _without_reference(chunks, reference, *columns, source)
+        if aligned:
+            chunks = _of_width(chunks, reference.width, source)
+        if unique_for:
+            chunks = _distinct(chunks, unique_for, source)
+        return _unlike_tips(chunks, reference, source)
+
+    columns = _combined_columns(ahead(), reference, source) if aligned else None
+    sample: list[bytes] = []
+    for reads in checked(ahead()):
+        sample += reads.sequences[:: 1 + len(reads) // _SAMPLED][: 2 * _SAMPLED - len(sample)]
+    _check_alphabet(sample, reference, source)
+    return replace(source, chunks=lambda: checked(chain(held, rest)), repeatable=False)
+
+
+def _check_alphabet(sequences: list[bytes], reference: LoadedReference, source: Source) -> None:
+    texts = [np.frombuffer(sequence, np.uint8) for sequence in sequences]
+    found = Counter(guess_alphabet(text) for text in texts if _is_telling(text))
+    for alphabet, count in found.items():
+        if alphabet is not reference.alphabet and count > _FOREIGN_SHARE * found.total():
+            raise InputError(
+                f"{source.name}: the sequences are {_spoken(alphabet.name)}, but the reference "
+                f"is {_spoken(reference.alphabet.name)}"
+            )
+
+
+def _is_telling(text: NDArray[np.uint8]) -> bool:
+    codes = PROTEIN.encode(text)
+    return bool(np.any((codes < UNKNOWN) & (codes != PROTEIN.codes[ord("N")])))
+
+
+def _spoken(alphabet: str) -> str:
+    return "protein (amino acids)" if alphabet == PROTEIN.name else "nucleotide (DNA or RNA)"
+
+
+def _unlike_tips(
+    chunks: Iterable[Reads], reference: LoadedReference, source: Source
+) -> Iterator[Reads]:
+    chunks, tips = iter(chunks), reference.tip_rows.keys()
+    for reads in chunks:
+        if not tips.isdisjoint(reads.ids):
+            names = chain(reads.ids, chain.from_iterable(later.ids for later in chunks))
+            shared = dict.fromkeys(name for name in names if name in tips)
+            raise InputError(
+                f"{source.name}: queries are named like tips of the reference: {some(shared, 20)}; "
+                "rename them" + (", or use --aligned" if len(shared) == len(tips) else "")
+            )
+        yield reads
+
+
+def _distinct(chunks: Iterable[Reads], need: str, source: Source) -> Iterator[Reads]:
+    seen: dict[str, int] = {}
+    for reads in chunks:
+        for number, name in enumerate(reads.ids, len(seen) + 1):
+            if seen.setdefault(name, number) != number:
+                raise InputError(
+                    f"{source.name}: sequences {seen[name]} and {number} are both named {name!r}, "
+                    f"but {need} needs distinct names"
+                )
+        yield reads
+
+
+def _of_width(chunks: Iterable[Reads], width: int, source: Source) -> Iterator[Reads]:
+    for reads in chunks:
+        if reads.mates is not None:
+            raise InputError(f"{source.name}: pairs cannot be placed with --aligned")
+        _check_widths(reads.ids, reads.sequences, width, source)
+        yield reads
+
+
+def _check_widths(names: Iterable[str], rows: Iterable[bytes], width: int, source: Source) -> None:
+    for name, row in zip(names, rows, strict=True):
+        if len(row) != width:
+            raise InputError(
+                f"{source.name}: {name!r} has {len(row)} columns but the reference has {width}; "
+                "drop --aligned to have it aligned"
+            )
+
+
+def _combined_columns(
+    chunks: Iterable[Reads], reference: LoadedReference, source: Source
+) -> tuple[NDArray[np.int64], int] | None:
+    """Recognise queries aligned together with the whole reference, perhaps with more columns.
+
+    Return the file's column for each of the reference's (-1 if it has none), and its width.
+    """
+    rows: dict[str, bytes] = {}
+    strays = dict.fromkeys(reference.spare_rows)
+    for reads in chunks:
+        for name, row in zip(reads.ids, reads.sequences, strict=True):
+            strays.pop(name, None)
+            if name in reference.tip_rows and rows.setdefault(name, row) != row:
+                raise InputError(f"{source.name}: two rows are named like the tip {name!r}")
+    if strays:
+        raise InputError(
+            f"{reference.about.name}: rows are neither tips nor queries: {some(strays)}"
+        )
+    if len(rows) < len(reference.tip_rows):
+        return None
+    width = len(next(iter(rows.values())))
+    _check_widths(rows, rows.values(), width, source)
+    text = np.frombuffer(b"".join(rows[name] for name in reference.tip_rows), np.uint8)
+    theirs = reference.alphabet.encode(text.reshape(-1, width))
+    ours = reference.alphabet.encode(reference.rows())
+    their_columns, our_columns = (np.flatnonzero((x != GAP).any(axis=0)) for x in (theirs, ours))
+    if not np.array_equal(theirs[:, their_columns], ours[:, our_columns]):
+        raise InputError(
+            f"{source.name}: the rows named like the reference's tips are not aligned as in the "
+            "reference; give this file as --alignment too, or drop those rows and --aligned"
+        )
+    log.info("%s holds the %d reference rows too; they are not placed", source.name, len(rows))
+    columns = np.full(reference.width, -1)
+    columns[our_columns] = their_columns
+    return columns, width
+
+
+def _without_reference(
+    chunks: Iterable[Reads],
+    reference: LoadedReference,
+    columns: NDArray[np.int64],
+    width: int,
+    source: Source,
+) -> Iterator[Reads]:
+    for reads in chunks:
+        _check_widths(reads.ids, reads.sequences, width, source)
+        kept = [i for i, name in enumerate(reads.ids) if name not in reference.tip_rows]
+        rows = [np.frombuffer(reads.sequences[i] + b"-", np.uint8)[columns].tobytes() for i in kept]
+        yield Reads([reads.ids[i] for i in kept], rows, share_read=reads.share_read)
