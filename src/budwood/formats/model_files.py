@@ -94,8 +94,8 @@ def _refuse_partitions(count: int) -> None:
 
 
 def _read_best_model(text: str) -> ModelFile:
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    found = [re.fullmatch(r"([A-Za-z]\S*?)\s*(,[^={}]*=[\d\s,/\\-]+)?", line) for line in lines]
+    lines = ["".join(line.split()) for line in text.splitlines() if line.strip()]
+    found = [re.fullmatch(r"([A-Za-z][^=]*?)(,[^={}]*=[\d,/\\-]+)?", line) for line in lines]
     if not found or not all(found) or (len(found) > 1 and "=" not in text):
         raise InputError(
             "this is not a model file; give RAxML's info file, RAxML-NG's bestModel or log, "
@@ -118,23 +118,18 @@ def _read_raxml(text: str) -> ModelFile:
     if matrix == "AUTO":
         matrix = _required(r"best-scoring AA model: (\S+)", text, "the chosen matrix")
         fixed = _last(r"best-scoring AA model: .* with (\w+) base", text).replace("empirical", "")
-    if matrix.startswith("GTR"):
+    notes = list(_written_as_gtr(matrix) if kind == "DNA" else ())
+    if kind == "DNA" or matrix.startswith("GTR"):
         if not rates:
             raise InputError("the GTR rates are missing; `raxmlHPC -f e` prints them")
         matrix = _term("GTR" if kind == "DNA" else "PROTGTR", rates)
     terms = [matrix, "" if fixed else _term("+FU", frequencies) or "+FC", _term("+IU", invariant)]
-    notes = []
     gamma = "+G4a" if "-u" in command.split() else "+G4m"
-    if "-V" in command.split():
-        pass  # No variation in rate.
-    elif shape == "1.000000":
+    if shape == "1.000000":
         terms.append(gamma)
         notes.append("the file's gamma shape of 1.000000 is a placeholder, so it is fitted")
     else:
         terms.append(_term(gamma, shape))
-    if invariant and float(invariant) > 0:
-        terms.append(f"+BU{{{1 - float(invariant):.6f}}}")
-        notes.append("+BU converts RAxML's lengths, which count only the variable columns")
     if "ASC_" in command:
         terms.append("+ASC")
     return ModelFile("".join(terms), tuple(notes))
@@ -206,10 +201,11 @@ def _read_iqtree(text: str) -> ModelFile:
     frequencies = _term("+FU", _all(rf"^\s*pi\(\w\) = *({_NUMBER})", block))
     if "(equal frequencies)" in block:
         frequencies = "+FE"
-    rates, notes = _all(rf"^\s*[ACG]-[CGT]: *({_NUMBER})", block), ()
+    rates = _all(rf"^\s*[ACG]-[CGT]: *({_NUMBER})", block)
+    notes = _written_as_gtr(matrix) if len(rates) == 6 else ()
     triangle = _last(r"in PAML format.*\n([-+\d\s.e]+)", block).split()
     if len(rates) == 6:
-        matrix, notes = _term("GTR", rates), _written_as_gtr(matrix)
+        matrix = _term("GTR", rates)
     elif len(triangle) == 210:
         pairs = [(low, high) for low in range(20) for high in range(low + 1, 20)]
         matrix = _term("PROTGTR", [triangle[high * (high - 1) // 2 + low] for low, high in pairs])

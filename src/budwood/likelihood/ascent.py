@@ -13,7 +13,7 @@ from budwood.likelihood.derivatives import Doubles
 
 _MEMORY = 12
 _MAX_STEPS = 500
-_PATIENCE = 4  # Steps over which the gain is judged.
+_PATIENCE = 3  # Steps over which the gain is judged.
 _SHRINKS = (1.0, 0.3, 0.05)
 
 

@@ -97,7 +97,7 @@ def _sum_slabs(pruner: Pruner, by_matrix: bool, starts: range) -> _Sums:
 
 
 def _generator_slopes(pruner: Pruner, pair_slopes: NDArray[np.float32]) -> Doubles:
-    """Carry derivatives by each exp(Q t) back to Q, in its eigenbasis (Kalbfleisch, Lawless)."""
+    """Carry derivatives by each exp(Q t) back to Q, in its eigenbasis."""
     values, right, left = pruner.model.eigen
     size = len(values)
     larger = np.maximum.outer(values, values).ravel()

@@ -61,9 +61,10 @@ def count_frequencies(alignment: Codes, alphabet: Alphabet) -> tuple[float, ...]
     for rows in _pieces(alignment):
         counts += np.bincount(rows.ravel(), minlength=N_CODES)
     allowed = alphabet.allowed[:UNKNOWN]
-    states = counts[:UNKNOWN] / allowed.sum(axis=1) @ allowed if counts[:UNKNOWN].any() else None
-    shares = np.full(alphabet.size, 1 / alphabet.size) if states is None else states / states.sum()
-    return tuple(round(share, _DIGITS) for share in shares.tolist())
+    states = counts[:UNKNOWN] / allowed.sum(axis=1) @ allowed
+    if not states.any():
+        states += 1
+    return tuple(round(share, _DIGITS) for share in (states / states.sum()).tolist())
 
 
 def count_invariant(alignment: Codes, alphabet: Alphabet) -> float:

@@ -11,10 +11,9 @@ is below `MIN_CHANCE`, and they make no column impossible.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from budwood.core.jit import kernel
+from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import (
     LANES,
     convert,
@@ -37,9 +36,6 @@ SCRATCH_BLOCKS = 3
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
-
-# Without reference counts, which would triple the time of these short loops.
-subkernel = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, _nrt=False)
 
 
 class Layout(NamedTuple):
@@ -91,7 +87,7 @@ def _multiply(
 def _send_up(states: Any, block: Any, node: int, masks: Any, chances: Any, work: Any) -> int:
     """Put a node's message to its parent in the scratch block; return where its partial is."""
     span = len(states) * LANES
-    index = np.int64(item(block, node))
+    index = item(block, node)
     partial = index * span
     if index < 0:
         partial = _TIP * span

@@ -9,7 +9,7 @@ from budwood.likelihood.model import FreeRates, Gamma, Model
 from budwood.likelihood.spec import Part
 
 _RATE_RANGE = (1e-2, 1e2)  # Only ratios matter, so they span 10,000-fold.
-_SHARE_RANGE = (1e-4, 1.0e1)
+_SHARE_RANGE = (1e-4, 10.0)
 _SHAPE_RANGE = (0.02, 100.0)
 _ODDS_RANGE = (1e-6, 100.0)
 _CATEGORY_RANGE = (1e-4, 1e3)

@@ -37,7 +37,7 @@ class Pruner:
     def __init__(self, tree: Tree, alignment: NDArray[np.uint8], model: Model) -> None:
         if len(alignment) != len(tree.tips):
             raise ValueError(f"{len(alignment)} rows for {len(tree.tips)} tips")
-        self.alignment = np.require(alignment, np.uint8, "CW")
+        self.alignment = np.require(alignment, np.uint8, ["C", "W"])
         self.states = (0,) * model.alphabet.size
         self.layout = _lay_out(tree)
         self._meanings = state_bits(model.alphabet)
