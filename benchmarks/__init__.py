@@ -1,0 +1,1 @@
+"""Measures budwood and its peers in one run; see README.md."""
