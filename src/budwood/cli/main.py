@@ -1,5 +1,7 @@
 """The entry point, and the one place where faults become messages and exit statuses."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -21,8 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     debug = "--debug" in words
-    if arguments is None:  # The process is ours: spare it thread pools that it will not use.
-        os.environ.update(dict.fromkeys(_MATHS_THREADS, "1"))
+    if arguments is None:
+        _tune_process()
     try:
         with _termination_as_interrupt():
             _app()([word for word in words if word != "--debug"])
@@ -37,6 +39,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"budwood: {message}", file=sys.stderr)
         return status
     return 0 if words else BAD_INPUT
+
+
+def _tune_process() -> None:
+    """Start no maths threads, and spare the collector from combing through Numba's modules."""
+    os.environ.update(dict.fromkeys(_MATHS_THREADS, "1"))
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 def _app() -> App:

@@ -3,7 +3,9 @@
 import json
 import logging
 from collections import Counter
+from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +45,10 @@ class ReadSamples:
     def place(self, run: Run, store: Store) -> tuple[list[Tally], dict[str, Any]]:
         """Return each sample's tally, and more for run.json."""
         stores = [store.within(sample.prefix) for sample in self.samples]
-        tallies = [_resume(run, *pair) for pair in zip(stores, self._sources, strict=True)]
+        tallies = [
+            _resume(run, own.path(), source)
+            for own, source in zip(stores, self._sources, strict=True)
+        ]
         waiting = [index for index, tally in enumerate(tallies) if tally is None]
         if len(waiting) < len(tallies):
             log.info(
@@ -60,35 +65,33 @@ class ReadSamples:
                         break
             tallies[index], counts = writer.tally, writer.tally.counts()
             stores[index].write_json(SEAL, run.record(self._sources[index].inputs, counts))
-            _checkpoint(run, stores[index], self._sources[index], writer.tally)
+            _checkpoint(run, stores[index].path(), self._sources[index], writer.tally)
             announce(self.samples[index].name, counts)
         return [tally for tally in tallies if tally], {}
 
 
-def _fingerprint(run: Run, source: Source) -> list[Any]:
-    return [run.settings(), source.inputs, source.stamp]
+def _fingerprint(run: Run, folder: Path, source: Source) -> list[Any]:
+    sizes = [(folder / name).stat().st_size for name in (*placement_files(run.options), SEAL)]
+    return [run.settings(), source.inputs, source.stamp, sizes]
 
 
-def _checkpoint(run: Run, store: Store, source: Source, tally: Tally) -> None:
-    taxa = np.flatnonzero(tally.taxa)
-    counts = (tally.statuses.tolist(), taxa.tolist(), tally.taxa[taxa].tolist(), tally.handling)
-    store.write(_CHECKPOINT, json.dumps([_fingerprint(run, source), *counts]))
+def _checkpoint(run: Run, folder: Path | None, source: Source, tally: Tally) -> None:
+    if folder and source.stamp:
+        taxa = np.flatnonzero(tally.taxa)
+        counts = (tally.statuses.tolist(), taxa.tolist(), tally.taxa[taxa].tolist(), tally.handling)
+        (folder / _CHECKPOINT).write_text(json.dumps([_fingerprint(run, folder, source), *counts]))
 
 
-def _resume(run: Run, store: Store, source: Source) -> Tally | None:
+def _resume(run: Run, folder: Path | None, source: Source) -> Tally | None:
     """Return the tally of an earlier run on the same files with the same settings."""
-    if (folder := store.path()) is None:
+    if folder is None:
         return None
-    try:
-        fingerprint, statuses, taxa, counts, handling = json.loads(
-            (folder / _CHECKPOINT).read_bytes()
-        )
-    except (OSError, ValueError):
-        return None
-    whole = all((folder / name).is_file() for name in (*placement_files(run.options), SEAL))
-    if not (whole and source.stamp and fingerprint == _fingerprint(run, source)):
-        (folder / _CHECKPOINT).unlink()
-        return None
-    tally = Tally(np.array(statuses), Tally.empty(run.reference).taxa, Counter(handling))
-    tally.taxa[taxa] = counts
-    return tally
+    with suppress(OSError, ValueError):
+        saved = json.loads((folder / _CHECKPOINT).read_bytes())
+        fingerprint, statuses, taxa, counts, handling = saved
+        if fingerprint == _fingerprint(run, folder, source):
+            tally = Tally(np.array(statuses), Tally.empty(run.reference).taxa, Counter(handling))
+            tally.taxa[taxa] = counts
+            return tally
+    (folder / _CHECKPOINT).unlink(missing_ok=True)
+    return None

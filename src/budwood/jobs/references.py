@@ -24,7 +24,6 @@ from budwood.jobs.cache import build_once, look_up
 from budwood.jobs.options import check_count, own_threads
 from budwood.jobs.parts import Lineages, Parts, load_lineages, name_of, read_parts
 from budwood.jobs.sources import Records
-from budwood.likelihood.fit import fit
 from budwood.likelihood.spec import ModelSpec, resolve_model
 from budwood.reference.index import INDEX_VERSION, Index, build_index
 from budwood.reference.reference import Reference
@@ -246,6 +245,8 @@ def _unprepared(
 
 
 def _prepare(parts: Parts, spec: ModelSpec | None, recipe: _Recipe) -> Prepared:
+    from budwood.likelihood.fit import fit  # It needs SciPy, which a cached start does not.
+
     for note in spec.notes if spec else ["No model given: fitting one, and the branch lengths"]:
         log.info("%s", note)
     codes = parts.alphabet.encode(parts.rows)

@@ -28,7 +28,7 @@ def report(folder: FilePath) -> Path:
             f"{folder}: the files are not as budwood wrote them ({error!r})"
         ) from error
     with replacing(folder / REPORT) as aside:
-        aside.write_bytes(page.encode())
+        aside.write_bytes(page.encode(errors="replace"))
     adopt(folder, REPORT)
     return folder / REPORT
 

@@ -1,6 +1,7 @@
 """Turn what the user names as reads into samples."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -81,9 +82,10 @@ def variant_source(reads: Any) -> Source:
 
 
 def _holds_sequences(reads: Mapping[str, Any]) -> bool:
-    """Tell {id: sequence} from {sample: file}, whose text has a dot or a slash among letters."""
+    """Tell {id: sequence} from {sample: file}."""
     first = next(iter(reads.values()), None)
-    return isinstance(first, str) and first.isalpha() and not Path(first[:200]).exists()
+    is_letters = isinstance(first, str) and re.fullmatch(r"[.]*[A-Za-z*?-]*[.]*", first)
+    return bool(is_letters) and not Path(str(first)[:200]).is_file()
 
 
 def _paths_or_records(reads: Any) -> tuple[list[FilePath], Any]:

@@ -17,8 +17,8 @@ from budwood.jobs.sources import Source
 
 log = logging.getLogger(__name__)
 
-_HELD_CHUNKS = 64  # Of a pipe, which cannot be read twice.
-_SAMPLED = 100
+_HELD_CHUNKS = 16  # So a small input is read once, and a pipe's start can be checked.
+_SAMPLED = 50
 _FOREIGN_SHARE = 0.9  # Below this, sequences of the other alphabet only get a status.
 
 
@@ -35,10 +35,12 @@ def vet(
     `unique_for` names what needs distinct ids, if anything does.
     """
     rest = source.chunks()
-    held = [] if source.repeatable else list(islice(rest, chunks_ahead or _HELD_CHUNKS))
+    holds = not source.repeatable or chunks_ahead is None  # Many samples would fill the memory.
+    held = list(islice(rest, chunks_ahead or _HELD_CHUNKS)) if holds else []
+    reread = source.repeatable and (not holds or len(held) == _HELD_CHUNKS)
 
     def ahead() -> Iterator[Reads]:
-        return islice(source.chunks() if source.repeatable else held, chunks_ahead)
+        return islice(source.chunks() if reread else held, chunks_ahead)
 
     def checked(chunks: Iterable[Reads]) -> Iterator[Reads]:
         if columns is not None:
@@ -49,15 +51,22 @@ def vet(
             chunks = _distinct(chunks, unique_for, source)
         return _unlike_tips(chunks, reference, source)
 
-    columns = _combined_columns(ahead(), reference, source) if aligned else None
-    sample: list[bytes] = []
-    for reads in checked(ahead()):
-        sample += reads.sequences[:: 1 + len(reads) // _SAMPLED][: 2 * _SAMPLED - len(sample)]
-    _check_alphabet(sample, reference, source)
+    columns = _combined_columns(ahead(), reference, source) if reference.spare_rows else None
+    try:
+        _check_alphabet(checked(ahead()), reference, source)
+    except InputError:  # Names and widths that are wrong for queries alone may be right together.
+        if not aligned or (columns := _combined_columns(ahead(), reference, source)) is None:
+            raise
+        _check_alphabet(checked(ahead()), reference, source)
     return replace(source, chunks=lambda: checked(chain(held, rest)), repeatable=False)
 
 
-def _check_alphabet(sequences: list[bytes], reference: LoadedReference, source: Source) -> None:
+def _check_alphabet(chunks: Iterable[Reads], reference: LoadedReference, source: Source) -> None:
+    """Read all chunks, and judge by a sample of the first sequences."""
+    sequences: list[bytes] = []
+    for reads in chunks:
+        if len(sequences) < _SAMPLED:
+            sequences += reads.sequences[:: 1 + len(reads) // (2 * _SAMPLED)]
     texts = [np.frombuffer(sequence, np.uint8) for sequence in sequences]
     found = Counter(guess_alphabet(text) for text in texts if _is_telling(text))
     for alphabet, count in found.items():
