@@ -88,6 +88,13 @@ def test_blocks_and_wrapping_do_not_matter(tmp_path_factory, sequences, wrap, qu
             assert all(1 <= len(reads) <= size for reads in read_reads(path, size=size))
 
 
+def test_records_longer_than_a_block_still_stream(tmp_path):
+    data = b"".join(b">r%d\n%b\n" % (number, b"A" * 300_000) for number in range(10))
+    assert (
+        next(read_reads(write(tmp_path, data), write(tmp_path, data, "2"), size=1)).share_read < 0.5
+    )
+
+
 def test_long_reads_come_in_small_chunks_with_progress(tmp_path):
     data = b"".join(b">r%d\n%b\n" % (number, b"A" * 50_000) for number in range(200))
     chunks = list(read_reads(write(tmp_path, data)))

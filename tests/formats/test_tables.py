@@ -43,6 +43,9 @@ def saved(tmp_path):
         "id\t1\tgut 2\tlineage\n007\t5\t0\tk__B; p__F\na_b\t1\t1200\n",  # F6
         "sample,007,a_b,site\n1,5,1,gut\ngut 2,0,1200,skin\n",  # F6
         "id,1,gut 2,Total\n007,5,0,5\na_b,1,1200,1201\nTotal,6,1200,1206\n",
+        ",id,1,gut 2\n0,007,5,0\n1,a_b,1,1200\n",
+        "1,gut 2,id\n5,0,007\n1,1200,a_b\n",
+        "# note\n" * 60 + "```\nid\t1\tgut 2\n007\0\t5\t0\n\x1b[32ma_b\x1b[0m\t1\t1200\n```\n",
         json.dumps(BIOM),  # F6
     ],
 )
@@ -108,6 +111,7 @@ def test_lineage_dialects(text, names):
         "007\td__B; p__P\na_b\td__A\n",
         "Feature ID\tTaxon\tConfidence\n#q2:types\tcategorical\tnumeric\n"
         "007\tk__B;p__P\t1\na_b\tk__A\t1\n",
+        "d__B; p__P\t007\tchecked\nd__A\ta_b\tchecked\n",
         "My taxonomy\n\nlineage,id\r\nB;P,007\r\nA,a_b\r\n",
         'id;taxonomy\n007;"d:B,p:P"\na_b;d:A\n',
         ",Kingdom,Phylum,Class\n007,B,P,NA\na_b,A,NA,NA\n",

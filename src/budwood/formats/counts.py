@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from budwood.formats.files import FilePath, decode, naming, read_bytes
 from budwood.formats.table import Row, heading_key, parse_table
 
 _NOT_SAMPLES = {"total", "totals", "grandtotal", "sum", "confidence", "taxid", "length"}
+_LOOK_AHEAD = 50  # Rows in which the column of ids is sought.
 _NUMBER_LIKE = re.compile(r"[-+]?[\d.,][\d.,'%\s]*")
 _DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
@@ -89,18 +90,24 @@ def _parse_text(text: str, known: set[str], notices: list[str]) -> tuple[list[st
     from scipy.sparse import csr_array
 
     header, rest = parse_table(text)
-    first = next(rest, None)
-    if first is None:
+    head = list(islice(rest, _LOOK_AHEAD))
+    if not head:
         raise InputError("the table has a header but no counts")
     headings = header.cells[: header.width]
-    if first.width != header.width + 1 or not headings[0]:  # R gives the ids no heading.
-        if headings[0] in known:
-            raise InputError(f"line {header.line} should be a header that names the samples")
-        headings = headings[1:]
+    if head[0].width == header.width + 1 and headings[0]:
+        headings.insert(0, "")  # R gives the ids no heading.
+    rows: Iterable[Row] = chain(head, rest)
+    if column := _id_column(headings, head, known):
+        start = 0 if headings[0] else 1  # Skips the row numbers of R and pandas.
+        headings = _to_front(headings, column, start)
+        rows = (Row(row.line, _to_front(row.cells, column, start)) for row in rows)
+    if headings[0] in known:
+        raise InputError(f"line {header.line} should be a header that names the samples")
+    headings = headings[1:]
     cells = _Cells(headings)
     names, indices, values = [], [], []
-    for row in chain([first], rest):
-        if row.width == 1 and row.cells[0] not in known:
+    for row in rows:
+        if row.width <= 1 and row.cell(0) not in known:
             notices.append(f"skipped line {row.line} of the count table: it has no counts")
             continue
         numbers = cells.numbers(row)
@@ -113,6 +120,19 @@ def _parse_text(text: str, known: set[str], notices: list[str]) -> tuple[list[st
         (np.concatenate(values), np.concatenate(indices), offsets), (len(names), len(headings))
     )
     return names, [headings[column] for column in counted], counts[:, counted]
+
+
+def _id_column(headings: list[str], head: list[Row], known: set[str]) -> int:
+    """Return the first column, unless the ids are plainly in another."""
+    for column in range(len(headings) if known.isdisjoint(headings) else 0):
+        found = known.intersection(_ids([row.cell(column) for row in head]))
+        if found and not (column and all(map(_NUMBER_LIKE.fullmatch, found))):
+            return column
+    return 0
+
+
+def _to_front(cells: list[str], column: int, start: int) -> list[str]:
+    return cells[column : column + 1] + cells[start:column] + cells[column + 1 :]
 
 
 class _Cells:

@@ -19,7 +19,7 @@ def parse_fasta(blocks: Iterable[str]) -> Iterator[tuple[list[str], list[bytes]]
     done = 0
     for block in blocks:
         cut = block.rfind("\n>") + 1
-        if cut:
+        if cut or (unfinished and block.startswith(">")):
             ids, sequences = _records("".join([*unfinished, block[:cut]]), done)
             yield ids, sequences
             done += len(ids)
@@ -34,9 +34,11 @@ def _records(text: str, done: int) -> tuple[list[str], list[bytes]]:
     parts = [record.partition("\n") for record in text[1:].split("\n>")]
     ids = first_words([part[0] for part in parts], done)
     bodies = [part[2] for part in parts]
-    sequences = ">".join(bodies).encode().translate(None, b" \t\n\v\f").split(b">")
-    if len(sequences) == len(ids):
-        return ids, sequences
+    letters = "".join(bodies)
+    if ">" not in letters:
+        if any(space in letters for space in " \t\v\f"):
+            return ids, [b"".join(body.encode().split()) for body in bodies]
+        return ids, [body.replace("\n", "").encode() for body in bodies]
     if _INDENTED_HEADER.search(text):
         return _records(_INDENTED_HEADER.sub("\n>", text), done)
     index = next(index for index, body in enumerate(bodies) if ">" in body)

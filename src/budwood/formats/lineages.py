@@ -40,7 +40,10 @@ def read_lineages(path: FilePath) -> dict[str, Lineage]:
         if not headed:
             rows = chain([first], rows)
         if lineage_column is None and not by_rank:
-            lineage_column = 0 if id_column == 1 else 1
+            marked = (
+                at for at, cell in enumerate(first.cells) if ";" in cell and _PREFIX.match(cell)
+            )
+            lineage_column = next(marked, 0 if id_column == 1 else 1)
         if id_column is None:
             id_column = 1 if lineage_column == 0 else 0
         lineages: dict[str, Lineage] = {}
@@ -85,7 +88,10 @@ def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
     cell = row.cell(column)
     if cell.isdigit():
         raise InputError(f"expected a lineage, not the number {cell}")
-    if not headed and len(_fields(cell)) == 1 and row.cell(2)[:1].isalpha():
+    in_columns = _PREFIX.match(row.cell(2)) or (
+        row.cell(2)[:1].isalpha() and not _PREFIX.match(cell)
+    )
+    if not headed and in_columns and len(_fields(cell)) == 1:
         raise InputError("ranks in columns of their own need a header: id, domain, phylum, ...")
     return cell
 

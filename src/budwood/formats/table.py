@@ -10,6 +10,7 @@ from typing import NamedTuple
 from budwood.core.errors import InputError
 
 _DELIMITERS = "\t,;| "  # In order of preference.
+_NOT_CONTENT = re.compile(r"\x00|\x1b\[[\d;]*m|^```.*", re.MULTILINE)  # Padding, colour, fences.
 _LOOK_AHEAD = 50  # Rows from which the layout is judged.
 
 
@@ -48,8 +49,10 @@ def heading_key(heading: str) -> str:
 
 def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
     """Return the first row and the others, without titles, comments, blank rows and margins."""
+    if any(mark in text for mark in "\x00\x1b`"):
+        text = _NOT_CONTENT.sub("", text)
     delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
-    head = list(islice(_split(text, delimiter), _LOOK_AHEAD))
+    head = list(islice((row for row in _split(text, delimiter) if row.width > 1), _LOOK_AHEAD))
     filled = [row.cells for row in head if sum(map(bool, row.cells)) > 1]
     margin = min((len(list(takewhile("".__eq__, cells))) for cells in filled), default=0)
     width = _usual([row.width - margin for row in head])[0]
@@ -96,8 +99,14 @@ def _usual(widths: list[int]) -> tuple[int, int]:
 
 def _regularity(text: str, delimiter: str) -> float:
     """Score a delimiter by the number of rows that it cuts into equally many clean cells."""
-    lines = list(islice(filter(str.strip, _lines(text)), _LOOK_AHEAD))
-    if delimiter == "\t" and 2 * sum("\t" in line.strip() for line in lines) >= len(lines):
+    content = (line for line in _lines(text) if line.strip() and not line.startswith(("# ", "##")))
+    lines = list(islice(content, _LOOK_AHEAD))
+    tabbed = [line for line in lines if "\t" in line]
+    if (
+        delimiter == "\t"
+        and 2 * len(tabbed) >= len(lines)
+        and any("\t" in t.strip() for t in tabbed)
+    ):
         return float("inf")  # Text holds commas and semicolons, but hardly ever tabs.
     rows = [
         next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
