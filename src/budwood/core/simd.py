@@ -2,7 +2,7 @@
 
 LLVM maps a vector of any width onto the registers that the processor has, so one kernel serves
 AVX-512, AVX2 and Neon without relying on automatic vectorisation. Vectors take `+ - * /` (and
-`& | << >>` for integers), comparisons and `v[lane]`; a scalar on either side of an operator is
+`& | ^ << >>` for integers), comparisons and `v[lane]`; a scalar on either side of an operator is
 converted to the lanes' type. A width is a number or a global, never an expression. Nothing here
 checks bounds.
 """
@@ -324,6 +324,7 @@ _lanewise(_arithmetic("mul"), operator.mul, operator.imul)
 _lanewise(_arithmetic("div"), operator.truediv, operator.itruediv)
 _lanewise(_arithmetic("and_"), operator.and_, operator.iand)
 _lanewise(_arithmetic("or_"), operator.or_, operator.ior)
+_lanewise(_arithmetic("xor"), operator.xor)
 _lanewise(_arithmetic("shl"), operator.lshift)
 _lanewise(_arithmetic("shr"), operator.rshift)
 _lanewise(_comparison("<"), operator.lt, compares=True)

@@ -10,6 +10,24 @@ from budwood.core.jit import kernel
 from budwood.core.sequences import Batch, gather
 
 
+class AlignedReads(NamedTuple):
+    """Reads as given, with each residue's column (-1 for none) and each read's strand."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+    columns: NDArray[np.int32]
+    strand: NDArray[np.int8]
+
+    def take(self, reads: NDArray[np.integer]) -> "AlignedReads":
+        positions, offsets = gather(self.offsets, reads)
+        return AlignedReads(
+            self.data[positions], offsets, self.columns[positions], self.strand[reads]
+        )
+
+    def sites(self) -> "Sites":
+        return Sites(*_orient(self, COMPLEMENT))
+
+
 class Sites(NamedTuple):
     """The residues that tell something: on the reference's strand, in rising columns."""
 
@@ -30,7 +48,7 @@ class Sites(NamedTuple):
         cls, queries: Batch, columns: NDArray[np.int32], strand: NDArray[np.int8]
     ) -> "Sites":
         """Take each residue's column (-1 for none), as the ensemble gives them."""
-        return cls(*_orient(queries.data, queries.offsets, columns, strand, COMPLEMENT))
+        return AlignedReads(queries.data, queries.offsets, columns, strand).sites()
 
     @property
     def lengths(self) -> NDArray[np.int64]:
@@ -39,6 +57,10 @@ class Sites(NamedTuple):
     def take(self, queries: NDArray[np.integer]) -> "Sites":
         positions, offsets = gather(self.offsets, queries)
         return Sites(self.columns[positions], self.codes[positions], offsets)
+
+    def as_reads(self) -> AlignedReads:
+        strand = np.ones(len(self.offsets) - 1, np.int8)
+        return AlignedReads(self.codes, self.offsets, self.columns, strand)
 
     def merge(self, mates: "Sites") -> "Sites":
         """Join each query with its mate; a column on which they disagree is left out."""
@@ -49,13 +71,8 @@ _Arrays = tuple[NDArray[np.int32], NDArray[np.uint8], NDArray[np.int64]]
 
 
 @kernel
-def _orient(
-    data: NDArray[np.uint8],
-    offsets: NDArray[np.int64],
-    aligned: NDArray[np.int32],
-    strand: NDArray[np.int8],
-    complement: NDArray[np.uint8],
-) -> _Arrays:
+def _orient(reads: AlignedReads, complement: NDArray[np.uint8]) -> _Arrays:
+    data, offsets, aligned, strand = reads
     columns, codes = np.empty(len(data), np.int32), np.empty(len(data), np.uint8)
     ends = np.zeros(len(offsets), np.int64)
     count = 0

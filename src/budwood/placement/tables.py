@@ -37,8 +37,7 @@ class Segments(NamedTuple):
     """The tree of points, and where each segment lies on the reference tree."""
 
     parent: NDArray[np.int32]
-    child_offsets: NDArray[np.int64]
-    children: NDArray[np.int32]
+    first: NDArray[np.int64]  # The segments of edge i are `first[i]:first[i + 1]`.
     edge: NDArray[np.int32]
     start: NDArray[np.float64]  # From the child end of the edge.
     length: NDArray[np.float64]
@@ -121,9 +120,7 @@ def _cut_long_edges(tree: Tree, usual_pendant: float, cells: int) -> tuple[Tree,
     step = (length / pieces)[edge]
     points = Tree(parent, step, [""] * len(edge))
     start = step * (np.arange(len(edge)) - first[edge])
-    return points, Segments(
-        parent, points.child_offsets, points.children, edge.astype(np.int32), start, step
-    )
+    return points, Segments(parent, first, edge.astype(np.int32), start, step)
 
 
 @kernel

@@ -12,9 +12,11 @@ from budwood.core.taxonomy import NO_TAXON, Taxonomy
 from budwood.core.tree import Tree
 from budwood.ensemble.align import Alignments, align, align_several
 from budwood.ensemble.decompose import centroid_subsets
+from budwood.labels.calibrated import label_by_confidence
+from budwood.labels.evidence import gather_evidence
 from budwood.labels.tipp import edge_lineages, label_by_support
 from budwood.placement.place import Placements, place
-from budwood.placement.sites import Sites
+from budwood.placement.sites import AlignedReads, Sites
 from budwood.reference.index import Index
 
 STATUSES = ("placed", "empty", "too_short", "too_long", "wrong_alphabet", "off_target")
@@ -60,6 +62,7 @@ class Analyser:
         settings: Settings,
     ) -> None:
         self._alphabet, self._index, self._settings = alphabet, index, settings
+        self._named = _named_ancestors(taxonomy)
         self._lineages = self._piece = None
         if taxonomy is not None and settings.labels == "tipp":
             self._lineages = edge_lineages(tree, taxonomy)
@@ -91,15 +94,17 @@ class Analyser:
         if not fits.all():
             sites = sites.take(np.flatnonzero(fits))
             placements = placements.take(np.flatnonzero(fits))
-        return self._label(status, np.ones(len(status), np.int8), score, sites, placements, None)
+        strand = np.ones(len(status), np.int8)
+        return self._label(status, strand, score, placements, sites, [sites.as_reads()], None)
 
     def _analyse_raw(self, queries: Batch, mates: Batch | None) -> Findings:
         first = self._align(queries, several=self._settings.labels == "tipp")
-        status, sites = first.status, first.sites
+        status, sites, reads = first.status, first.reads.sites(), [first.reads]
         strand, score, subset = first.best.strand, first.best.score, first.subset
         if mates:
             second = self._align(mates, several=False)
-            sites = sites.merge(second.sites.take(first.query))
+            reads.append(second.reads.take(first.query))
+            sites = sites.merge(reads[1].sites())
             found, helps = status == PLACED, second.status == PLACED
             alone = helps & ~found
             strand = np.where(alone, -second.best.strand, strand)
@@ -111,14 +116,13 @@ class Analyser:
         placed = np.bincount(query, minlength=len(status)) > 0
         status[(status == PLACED) & ~placed] = OFF_TARGET
         if len(usable) < len(first.query):
-            sites = sites.take(usable)
+            sites, reads = sites.take(usable), [each.take(usable) for each in reads]
         wanted = None if self._piece is None else self._piece_of_subset[subset[usable]]
         placements = place(self._index.placer, sites, self._piece, wanted)
         if len(query) > placed.sum():
-            sites = sites.take(np.flatnonzero(np.diff(query, prepend=-1)))
             placements = placements.pool(np.cumsum(placed)[query] - 1, first.share[usable])
         score = np.where(placed | np.isin(status, (TOO_SHORT, OFF_TARGET)), score, np.nan)
-        return self._label(status, strand, score, sites, placements, first.best)
+        return self._label(status, strand, score, placements, sites, reads, first.best)
 
     def _align(self, queries: Batch, several: bool) -> "_Aligned":
         ensemble = self._index.ensemble
@@ -141,20 +145,21 @@ class Analyser:
         status[missed] = np.where(known < _SHORT[self._alphabet.name], TOO_SHORT, OFF_TARGET)[
             missed
         ]
-        sites = Sites.from_alignments(clean, found.columns, found.strand)
+        reads = AlignedReads(clean.data, clean.offsets, found.columns, found.strand)
         best = replace(best, columns=_scatter(best.columns, tried, -1))
-        return _Aligned(status, best, query, share, found.subset, sites)
+        return _Aligned(status, best, query, share, found.subset, reads)
 
     def _label(
         self,
         status: NDArray[np.uint8],
         strand: NDArray[np.int8],
         score: NDArray[np.float32],
-        sites: Sites,
         placements: Placements,
+        sites: Sites,
+        reads: list[AlignedReads],
         alignments: Alignments | None,
     ) -> Findings:
-        """Finish from the sites and placements of just those queries that were placed."""
+        """Finish from the placements, sites and reads of just those queries that were placed."""
         placed, best = status == PLACED, placements.offsets[:-1]
         tip, distance = self._index.nearest.of(
             placements.edge[best], placements.distal[best], placements.pendant[best]
@@ -162,6 +167,10 @@ class Analyser:
         if self._lineages is not None:
             support = self._settings.placement_support
             taxon, confidence = label_by_support(self._lineages, placements, support)
+        elif self._settings.labels == "calibrated" and (labeller := self._index.labeller):
+            placer = self._index.placer
+            evidence = gather_evidence(labeller.landscape, placer, placements, sites, reads)
+            taxon, confidence = label_by_confidence(labeller, evidence, self._settings.confidence)
         else:
             taxon = np.full(len(best), NO_TAXON, np.int32)
             confidence = np.full(len(best), np.nan, np.float32)
@@ -169,7 +178,7 @@ class Analyser:
             status,
             strand,
             score,
-            _scatter(taxon, placed, NO_TAXON),
+            _scatter(self._named[taxon], placed, NO_TAXON),
             _scatter(confidence, placed, np.nan),
             _scatter(tip, placed, -1),
             _scatter(distance, placed, np.nan),
@@ -186,7 +195,16 @@ class _Aligned(NamedTuple):
     query: NDArray[np.int64]
     share: NDArray[np.float32]
     subset: NDArray[np.int32]
-    sites: Sites
+    reads: AlignedReads
+
+
+def _named_ancestors(taxonomy: Taxonomy | None) -> NDArray[np.int32]:
+    """Map each taxon, and NO_TAXON, to itself; but a skipped rank to the last name above it."""
+    named = np.append(np.arange(len(taxonomy or ())), NO_TAXON).astype(np.int32)
+    for taxon, name in enumerate(taxonomy.names if taxonomy else ()):
+        if taxonomy and not name:
+            named[taxon] = named[taxonomy.parent[taxon]]
+    return named
 
 
 def _count(queries: Batch, marked: NDArray[np.bool_]) -> NDArray[np.int64]:

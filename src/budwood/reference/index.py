@@ -4,6 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
+from budwood.labels.calibrated import Labeller
+from budwood.labels.calibration import calibrate
+from budwood.labels.landscape import survey
+from budwood.labels.trials import long_from
 from budwood.placement.nearest import NearestTips, find_nearest_tips
 from budwood.placement.tables import Placer, build_placer
 from budwood.reference.reference import Reference
@@ -15,6 +19,7 @@ class Index(NamedTuple):
     ensemble: Ensemble | None
     placer: Placer
     nearest: NearestTips
+    labeller: Labeller | None
 
 
 def build_index(
@@ -28,13 +33,20 @@ def build_index(
     stage: Callable[[str], None] = lambda _: None,
 ) -> Index:
     """Build an index; `aligns` and `calibrates` can switch off parts that a run will not use."""
-    tree, alignment = reference.tree, reference.alignment
-    ensemble = None
+    tree, alignment, model = reference.tree, reference.alignment, reference.model
+    taxa = reference.taxonomy.of_tip if reference.taxonomy and calibrates else None
+    ensemble = labeller = None
+    if taxa is not None:  # First, so that its trial indexes are gone before the real one is built.
+        stage("calibrating labels")
+        terms = calibrate(tree, alignment, model, taxa, alignment_subset_size, seed, threads)
     if aligns:
         stage("building the ensemble of HMMs")
         ensemble = build_ensemble(
             tree, alignment, reference.alphabet, subset_size=alignment_subset_size, threads=threads
         )
     stage("computing ancestral states")
-    placer = build_placer(tree, alignment, reference.model, threads)
-    return Index(ensemble, placer, find_nearest_tips(tree))
+    placer, nearest = build_placer(tree, alignment, model, threads), find_nearest_tips(tree)
+    if taxa is not None:
+        landscape = survey(tree, alignment, model, taxa, nearest, placer)
+        labeller = Labeller(landscape, terms, long_from(reference.alphabet))
+    return Index(ensemble, placer, nearest, labeller)

@@ -1,0 +1,72 @@
+"""Labels with a calibrated confidence, cut at the last rank that can be trusted."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core import simd
+from budwood.core.jit import kernel
+from budwood.core.taxonomy import NO_TAXON
+from budwood.labels.evidence import FEATURES, SITES, Evidence
+from budwood.labels.landscape import Landscape
+
+# By default, from domain to species. A mix-up between sister genera is a small error, so a genus
+# need only be likelier than not; but no taxon is named if the organism may well be outside it.
+LEAST_CONFIDENCE = np.array([0.75, 0.75, 0.75, 0.75, 0.75, 0.5, 0.75])
+MOST_NOVELTY = 0.27
+
+
+class Labeller(NamedTuple):
+    landscape: Landscape
+    terms: NDArray[np.float32]  # (short or long, rank, 2, FEATURES + 1); see `fit_outcomes`.
+    long_from: int  # Sites in the shortest long query.
+
+
+def is_long(evidence: Evidence, long_from: int) -> NDArray[np.bool_]:
+    return evidence.features[:, 0, SITES] >= math.log(long_from)
+
+
+def chances(labeller: Labeller, evidence: Evidence) -> tuple[NDArray[np.float32], ...]:
+    """Return (query, rank) twice: the chance that the lineage is right, and that it is novel."""
+    right, novel = _predict(
+        labeller.terms, is_long(evidence, labeller.long_from), evidence.features
+    )
+    right[evidence.lineage == NO_TAXON] = 0
+    return np.minimum.accumulate(right, axis=1), novel
+
+
+def label_by_confidence(
+    labeller: Labeller, evidence: Evidence, least: float | None
+) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+    """Return each query's taxon and its confidence; `least` replaces the default rule."""
+    right, novel = chances(labeller, evidence)
+    if least is None:
+        trusted = (right >= LEAST_CONFIDENCE) & (novel <= MOST_NOVELTY)
+    else:
+        trusted = (right >= least) & (evidence.lineage != NO_TAXON)
+    depth = np.logical_and.accumulate(trusted, axis=1).sum(axis=1)
+    last = np.arange(len(depth)), depth - 1
+    taxon = np.where(depth > 0, evidence.lineage[last], np.int32(NO_TAXON))
+    return taxon, np.where(depth > 0, right[last], np.float32(np.nan))
+
+
+@kernel
+def _predict(
+    terms: NDArray[np.float32], long: NDArray[np.bool_], features: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """A kernel, since a matrix library's rounding may depend on the batch."""
+    queries, ranks = features.shape[:2]
+    right, novel = np.empty((queries, ranks), np.float32), np.empty((queries, ranks), np.float32)
+    for query in range(queries):
+        for rank in range(ranks):
+            values = simd.load(features, (query * ranks + rank) * FEATURES, FEATURES)
+            total, odds = 1.0, 0.0
+            for outcome in range(2):
+                at = ((long[query] * ranks + rank) * 2 + outcome) * (FEATURES + 1)
+                log_odds = simd.total(values * simd.load(terms, at, FEATURES))
+                odds = math.exp(min(log_odds + simd.item(terms, at + FEATURES), 50.0))
+                total += odds
+            right[query, rank], novel[query, rank] = 1 / total, odds / total
+    return right, novel

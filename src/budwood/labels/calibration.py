@@ -1,0 +1,134 @@
+"""Learn how far labels can be trusted, from the reference alone.
+
+Tips and whole taxa are hidden in turn, the rest is indexed afresh, and reads simulated from the
+hidden tips (and from some that remain) are aligned, placed and compared with their true lineage.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.sequences import Batch
+from budwood.core.taxonomy import NO_TAXON
+from budwood.core.tree import Tree
+from budwood.core.workers import ordered_map
+from budwood.ensemble.align import align
+from budwood.ensemble.ensemble import build_ensemble
+from budwood.labels.calibrated import is_long
+from budwood.labels.evidence import gather_evidence
+from budwood.labels.landscape import survey
+from budwood.labels.regression import NOVEL, RIGHT, WRONG, fit_outcomes
+from budwood.labels.trials import PRESENT, hide, long_from, simulate_reads
+from budwood.likelihood.model import Model
+from budwood.placement.nearest import find_nearest_tips
+from budwood.placement.place import place
+from budwood.placement.sites import AlignedReads
+from budwood.placement.tables import build_placer
+
+_PARTS = 10  # One part of the tips is hidden in a round.
+_CELLS = 160_000_000  # Tips times columns times states, summed over the rounds.
+_READS = 36_000
+_READS_FOR_EACH_TIP = 30
+_LONG_SHARE = 0.12
+_SHARE_OF_STATE = np.array([0.15, 0.73, 0.12])  # Of the reads, by the state of their tip.
+_WORTH_OF_A_TIP = 12  # Reads from one tip count as at most this many observations.
+_BATCH = 1000
+
+
+class _Trials(NamedTuple):
+    tip: NDArray[np.int64]
+    state: NDArray[np.int64]
+    long: NDArray[np.bool_]
+    outcome: NDArray[np.int64]  # (read, rank); -1 where there is no truth or no label.
+    features: NDArray[np.float32]
+
+
+def calibrate(
+    tree: Tree,
+    alignment: NDArray[np.uint8],
+    model: Model,
+    taxa: NDArray[np.int32],
+    subset_size: int | None,
+    seed: int,
+    threads: int,
+) -> NDArray[np.float32]:
+    """Return the `terms` of a Labeller."""
+    rng = np.random.default_rng(seed)
+    tips = len(taxa)
+    rounds = min(max(_CELLS // (alignment.size * model.alphabet.size), 2), _PARTS, tips)
+    reads = min(_READS, _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
+    part = rng.permutation(tips) % _PARTS
+    found = []
+    for turn in range(rounds):
+        state = hide(taxa, part == turn, rng)
+        if np.count_nonzero(state == PRESENT) < 2:
+            state[:] = PRESENT
+        found += _try(tree, alignment, model, taxa, state, reads, subset_size, rng, threads)
+    trials = _Trials(*map(np.concatenate, zip(*found, strict=True)))
+    ranks = range(taxa.shape[1])
+    return np.array([[_fit(trials, long, rank) for rank in ranks] for long in (False, True)])
+
+
+def _try(
+    tree: Tree,
+    alignment: NDArray[np.uint8],
+    model: Model,
+    taxa: NDArray[np.int32],
+    state: NDArray[np.int64],
+    count: int,
+    subset_size: int | None,
+    rng: np.random.Generator,
+    threads: int,
+) -> list[_Trials]:
+    alphabet, kept = model.alphabet, state == PRESENT
+    chance = (_SHARE_OF_STATE / np.bincount(state, minlength=3).clip(1))[state]
+    tips = np.sort(rng.choice(len(state), count, p=chance / chance.sum()))
+    sources, rows = np.unique(tips, return_inverse=True)
+    sequences = Batch.from_rows(alignment[sources]).without_gaps()
+    reads = simulate_reads(sequences, rows, alphabet, _LONG_SHARE, rng)
+
+    tree, alignment = tree.keep_tips(kept)[0], alignment[kept]
+    ensemble = build_ensemble(tree, alignment, alphabet, subset_size=subset_size, threads=threads)
+    placer = build_placer(tree, alignment, model, threads)
+    landscape = survey(tree, alignment, model, taxa[kept], find_nearest_tips(tree), placer)
+    novel = ~np.isin(taxa, taxa[kept])
+
+    def run(first: int) -> _Trials:
+        batch = reads.take(np.arange(first, min(first + _BATCH, count)))
+        alignments = align(ensemble, batch)
+        aligned = AlignedReads(batch.data, batch.offsets, alignments.columns, alignments.strand)
+        sites = aligned.sites()
+        usable = np.flatnonzero(sites.lengths)
+        sites, tip = sites.take(usable), tips[first + usable]
+        evidence = gather_evidence(
+            landscape, placer, place(placer, sites), sites, [aligned.take(usable)]
+        )
+        outcome = np.select(
+            [
+                (taxa[tip] == NO_TAXON) | (evidence.lineage == NO_TAXON),
+                evidence.lineage == taxa[tip],
+                novel[tip],
+            ],
+            [-1, RIGHT, NOVEL],
+            WRONG,
+        )
+        long = is_long(evidence, long_from(alphabet))
+        return _Trials(tip, state[tip], long, outcome, evidence.features)
+
+    return list(ordered_map(run, range(0, count, _BATCH), threads))
+
+
+def _fit(trials: _Trials, long: bool, rank: int) -> NDArray[np.float32]:
+    usable = trials.outcome[:, rank] >= 0
+    of_length = usable & (trials.long == long)
+    rows = np.flatnonzero(of_length if of_length.any() else usable)
+    outcome, present = trials.outcome[rows, rank], trials.state[rows] == PRESENT
+    source = 2 * trials.tip[rows] + present
+    weight = np.minimum(1, _WORTH_OF_A_TIP / np.bincount(source)[source])
+    # Where most taxa have one tip, hiding tips shows little but novelty. Samples are not like
+    # that: reads of the tips that remain are weighted up until half of all are known.
+    excess = 2 * weight[outcome == NOVEL].sum() - weight.sum()
+    if excess > 0 and present.any():
+        weight[present] *= 1 + excess / weight[present].sum()
+    return fit_outcomes(trials.features[rows, rank], outcome, weight)
