@@ -11,16 +11,17 @@ from budwood.core.jit import kernel
 from budwood.core.taxonomy import NO_TAXON
 from budwood.labels.evidence import FEATURES, SITES, Evidence
 from budwood.labels.landscape import Landscape
+from budwood.labels.regression import TERMS
 
 # By default, from domain to species. A mix-up between sister genera is a small error, so a genus
 # need only be likelier than not; but no taxon is named if the organism may well be outside it.
-LEAST_CONFIDENCE = np.array([0.75, 0.75, 0.75, 0.75, 0.75, 0.5, 0.75])
-MOST_NOVELTY = 0.27
+LEAST_CONFIDENCE = np.array([0.8, 0.8, 0.8, 0.8, 0.8, 0.5, 0.8])
+MOST_NOVELTY = 0.2
 
 
 class Labeller(NamedTuple):
     landscape: Landscape
-    terms: NDArray[np.float32]  # (short or long, rank, 2, FEATURES + 1); see `fit_outcomes`.
+    terms: NDArray[np.float32]  # (short or long, rank, 2, TERMS); see `fit_outcomes`.
     long_from: int  # Sites in the shortest long query.
 
 
@@ -61,12 +62,14 @@ def _predict(
     right, novel = np.empty((queries, ranks), np.float32), np.empty((queries, ranks), np.float32)
     for query in range(queries):
         for rank in range(ranks):
-            values = simd.load(features, (query * ranks + rank) * FEATURES, FEATURES)
+            own = simd.load(features, (query * ranks + rank) * FEATURES, FEATURES)
+            above = simd.load(features, (query * ranks + max(rank - 1, 0)) * FEATURES, FEATURES)
             total, odds = 1.0, 0.0
             for outcome in range(2):
-                at = ((long[query] * ranks + rank) * 2 + outcome) * (FEATURES + 1)
-                log_odds = simd.total(values * simd.load(terms, at, FEATURES))
-                odds = math.exp(min(log_odds + simd.item(terms, at + FEATURES), 50.0))
+                at = ((long[query] * ranks + rank) * 2 + outcome) * TERMS
+                parts = own * simd.load(terms, at, FEATURES)
+                parts += above * simd.load(terms, at + FEATURES, FEATURES)
+                odds = math.exp(min(simd.total(parts) + simd.item(terms, at + TERMS - 1), 50.0))
                 total += odds
             right[query, rank], novel[query, rank] = 1 / total, odds / total
     return right, novel

@@ -26,12 +26,12 @@ from budwood.placement.place import place
 from budwood.placement.sites import AlignedReads
 from budwood.placement.tables import build_placer
 
-_PARTS = 10  # One part of the tips is hidden in a round.
-_CELLS = 160_000_000  # Tips times columns times states, summed over the rounds.
-_READS = 36_000
+_PARTS = 8  # One part of the tips is hidden in a round.
+_CELLS = 290_000_000  # Tips times columns times states, summed over the rounds.
+_READS = 48_000
 _READS_FOR_EACH_TIP = 30
 _LONG_SHARE = 0.12
-_SHARE_OF_STATE = np.array([0.15, 0.73, 0.12])  # Of the reads, by the state of their tip.
+_SHARE_OF_STATE = np.array([0.12, 0.83, 0.05])  # Of the reads, by the state of their tip.
 _WORTH_OF_A_TIP = 12  # Reads from one tip count as at most this many observations.
 _BATCH = 1000
 
@@ -131,4 +131,5 @@ def _fit(trials: _Trials, long: bool, rank: int) -> NDArray[np.float32]:
     excess = 2 * weight[outcome == NOVEL].sum() - weight.sum()
     if excess > 0 and present.any():
         weight[present] *= 1 + excess / weight[present].sum()
-    return fit_outcomes(trials.features[rows, rank], outcome, weight)
+    features = np.hstack([trials.features[rows, rank], trials.features[rows, max(rank - 1, 0)]])
+    return fit_outcomes(features, outcome, weight)

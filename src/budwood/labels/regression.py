@@ -6,18 +6,19 @@ from numpy.typing import NDArray
 from budwood.labels.evidence import FEATURES, PENDANT, SUPPORT
 
 RIGHT, WRONG, NOVEL = range(3)
+TERMS = 2 * FEATURES + 1  # Slopes for the features of a rank and of the one above; an intercept.
 
 # What holds where a small reference shows too little: low support means a mix-up, and a long
 # pendant branch a novel taxon.
-_PRIOR = np.zeros((2, FEATURES + 1))
+_PRIOR = np.zeros((2, TERMS))
 _PRIOR[0, SUPPORT], _PRIOR[1, PENDANT] = -0.8, 1.5
-_STIFFNESS = np.append(np.full(FEATURES, 8.0), 0.05)
+_STIFFNESS = np.append(np.repeat([8.0, 20.0], FEATURES), 0.05)
 
 
 def fit_outcomes(
     features: NDArray[np.float32], outcome: NDArray[np.integer], weight: NDArray[np.float64]
 ) -> NDArray[np.float32]:
-    """Return (2, FEATURES + 1): log odds against RIGHT, as slopes followed by an intercept."""
+    """Return (2, TERMS): the log odds of WRONG and of NOVEL against RIGHT."""
     centre = np.append(weight @ features / max(weight.sum(), 1e-9), 0)
     design = np.column_stack([features, np.ones(len(features))]) - centre
     observed = np.stack([outcome == WRONG, outcome == NOVEL])
@@ -35,12 +36,12 @@ def fit_outcomes(
     for _ in range(50):
         slope = (weight * (chance - observed)) @ design + _STIFFNESS * (terms - _PRIOR)
         first, second, both = (
-            (design.T * (weight * spread)) @ design
-            for spread in (*(chance * (1 - chance)), -chance[0] * chance[1])
+            (scaled := design * np.sqrt(weight * spread)[:, None]).T @ scaled
+            for spread in (*(chance * (1 - chance)), chance[0] * chance[1])
         )
-        curvature = np.block([[first, both], [both, second]]) + stiffness
+        curvature = np.block([[first, -both], [-both, second]]) + stiffness
         step = np.linalg.solve(curvature, slope.ravel()).reshape(terms.shape)
-        if (slope * step).sum() < 1e-3:
+        if (slope * step).sum() < 0.05:
             break
         while (trial := judge(terms - step))[0] > loss:
             step /= 2

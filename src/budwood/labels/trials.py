@@ -10,7 +10,7 @@ from budwood.core.taxonomy import NO_TAXON
 PRESENT, TIP_HIDDEN, TAXON_HIDDEN = range(3)
 
 _SHORTEST, _LONG = 50, 500  # In nucleotides.
-_HIDDEN_FOR_EACH_RANK = 0.005
+_HIDDEN_FOR_EACH_RANK = 0.003
 _SHORT_ERRORS = [0, 0.002, 0.005, 0.01, 0.02, 0.06], [0.25, 0.2, 0.2, 0.2, 0.1, 0.05]
 _LONG_ERRORS = [0, 0.002, 0.01, 0.03, 0.06, 0.12], [0.25, 0.25, 0.15, 0.15, 0.1, 0.1]
 
@@ -27,7 +27,7 @@ def hide(
     state = np.where(hidden_tips, TIP_HIDDEN, PRESENT)
     for of_rank in taxa.T[1:]:
         _, members, size = np.unique(of_rank, return_inverse=True, return_counts=True)
-        chance = _HIDDEN_FOR_EACH_RANK * len(taxa) / np.minimum(size, 20).sum() / size.clip(20) * 20
+        chance = _HIDDEN_FOR_EACH_RANK * len(taxa) / len(size) / size
         chosen = (rng.random(len(size)) < chance) & (size <= len(taxa) // 10)
         state[chosen[members] & (of_rank != NO_TAXON)] = TAXON_HIDDEN
     return state
