@@ -58,7 +58,7 @@ def _index_tips(
         for mark in range(position.shape[1]):
             column = min(mark * _SPACING, width)
             if column < first:
-                position[tip, mark] = start - min(usual[first] - usual[column], _WINDOW)
+                position[tip, mark] = start - min(int(usual[first] - usual[column]), _WINDOW)
             elif column >= last:
                 position[tip, mark] = at + min(usual[column] - usual[last], _WINDOW)
         at += 4 * _WINDOW

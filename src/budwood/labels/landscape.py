@@ -1,6 +1,6 @@
 """How taxa lie on the reference tree: what a label's evidence is measured against."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ def _traits(
     own = taxa + 1
     above = np.column_stack([np.zeros_like(own[:, 0]), own[:, :-1]])
 
-    def summed(values: NDArray[np.generic], groups: NDArray[np.int32]) -> NDArray[np.float64]:
+    def summed(values: NDArray[np.generic], groups: NDArray[np.int32]) -> NDArray[Any]:
         return np.bincount(groups.ravel(), values.ravel())[groups]
 
     def nearby(values: NDArray[np.generic], reach: int) -> NDArray[np.float64]:

@@ -33,11 +33,10 @@ class Placements(NamedTuple):
             (np.arange(len(first)) - first < most)
             & (self.weight >= least_share * self.weight[first])
         )
-        return Placements(np.searchsorted(rows, self.offsets), *(row[rows] for row in self[1:]))
+        return self._select(rows, np.searchsorted(rows, self.offsets))
 
     def take(self, queries: NDArray[np.integer]) -> "Placements":
-        rows, offsets = gather(self.offsets, queries)
-        return Placements(offsets, *(field[rows] for field in self[1:]))
+        return self._select(*gather(self.offsets, queries))
 
     def spread(self, placed: NDArray[np.bool_]) -> "Placements":
         """Renumber the queries as the true entries of `placed`; the others get no rows."""
@@ -59,8 +58,10 @@ class Placements(NamedTuple):
         order = np.lexsort((rows[fresh], -summed, owner[rows[fresh]]))
         rows = rows[fresh][order]
         offsets = offsets_of(np.bincount(owner[rows]))
-        pooled = Placements(offsets, *(field[rows] for field in self[1:]))
-        return pooled._replace(weight=summed[order])
+        return self._select(rows, offsets)._replace(weight=summed[order])
+
+    def _select(self, rows: NDArray[np.int64], offsets: NDArray[np.int64]) -> "Placements":
+        return self._make([offsets, *(field[rows] for field in self[1:])])
 
 
 def place(
@@ -79,6 +80,9 @@ def place(
 
 @kernel
 def _rank(optima: Optima, first_edge: NDArray[np.int32]) -> Any:
+    """Sort by likelihood. Edges tied with the best share its likelihood and weight; among them the
+    first is the one that splits the weight most evenly, as it is nearest to all the others.
+    """
     rows = len(optima.edge)
     edge, likelihood = np.empty(rows, np.int32), np.empty(rows, np.float64)
     weight = np.empty(rows, np.float32)
