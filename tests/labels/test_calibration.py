@@ -15,7 +15,7 @@ from budwood.reference.analysis import Analyser, Settings
 from budwood.reference.index import build_index
 from budwood.reference.reference import Reference
 
-ORDER, GENUS = 3, 5
+FAMILY, GENUS = 4, 5
 MODEL = parse_model("JC+G4m{1.0}").model
 
 
@@ -23,11 +23,11 @@ def taxa_on_a_tree(rng):
     """Nested clades, from one domain down to species; many genera have a single one."""
     parent, length, paths = [-1], [np.nan], [["Life"]]
     children = [lambda: 3, lambda: 2, lambda: 2, lambda: 2]
-    children += [lambda: rng.integers(2, 9), lambda: rng.geometric(0.25)]
+    children += [lambda: rng.integers(2, 9), lambda: rng.geometric(0.3)]
     for node, path in enumerate(paths):
         for child in range(children[len(path) - 1]() if len(path) < 7 else 0):
             parent.append(node)
-            length.append(rng.exponential([0.05, 0.04, 0.03, 0.02, 0.015, 0.01][len(path) - 1]))
+            length.append(rng.gamma(4, [0.05, 0.04, 0.03, 0.03, 0.03, 0.01][len(path) - 1] / 4))
             paths.append([*path, f"{path[-1]}.{child}"])
     tree, old = Tree.from_parents(parent, length, [path[-1] for path in paths])
     return tree, [Lineage(paths[node]) for node in old[tree.tips]]
@@ -71,10 +71,17 @@ def test_known_genera_are_named_and_novel_ones_stop_higher_up(world):
     reference, *_, truth = world
     known = np.isin(truth[:, GENUS], reference.taxonomy.of_tip)
     _, depth, right = label(world)
-    _, tipp_depth, _ = label(world, labels="tipp")
-    assert np.mean((right & (depth >= GENUS))[known]) > 0.6
-    assert np.mean((right & (depth >= ORDER))[~known]) > 0.6
-    assert np.mean(depth[~known] >= GENUS) < min(0.25, np.mean(tipp_depth[~known] >= GENUS))
+    assert np.mean((right & (depth >= GENUS))[known]) > 0.85
+    assert np.mean((right & (depth >= FAMILY))[~known]) > 0.85
+    assert np.mean(depth[~known] >= GENUS) < 0.15
+
+
+def test_tipp_rule_names_most_known_genera(world):
+    reference, *_, truth = world
+    known = np.isin(truth[:, GENUS], reference.taxonomy.of_tip)
+    found, depth, _ = label(world, labels="tipp")
+    genus = np.where(depth > GENUS, reference.taxonomy.parent[found.taxon], found.taxon)
+    assert np.mean((genus == truth[:, GENUS])[known]) > 0.85
 
 
 def test_a_full_length_copy_of_a_tip_gets_its_species(world):

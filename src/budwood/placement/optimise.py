@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from budwood.core import simd
 from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import LANES
-from budwood.placement.screen import MOST_SEGMENTS, Shortlist
+from budwood.placement.screen import Shortlist
 from budwood.placement.sites import Sites
 from budwood.placement.tables import PENDANTS, PROBABILITY, Placer
 

@@ -72,7 +72,7 @@ class Analyser:
             self._piece_of_subset[index.ensemble.piece[tree.tips]] = self._piece[tree.tips]
 
     def __call__(self, queries: Batch, mates: Batch | None = None) -> Findings:
-        """Take codes, gaps and `INVALID` included; `mates[i]` is query i's second read, or empty."""
+        """Take codes, gaps and `INVALID` included; `mates[i]` is query i's mate, or empty."""
         if self._settings.aligned:
             return self._analyse_aligned(queries)
         return self._analyse_raw(queries.without_gaps(), mates and mates.without_gaps())
