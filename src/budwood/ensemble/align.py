@@ -7,12 +7,9 @@ from numpy.typing import NDArray
 
 from budwood.core.sequences import Batch, gather, owners
 from budwood.ensemble.ensemble import Ensemble
-from budwood.ensemble.search import Hits, search
-from budwood.ensemble.viterbi import new_matrix
+from budwood.ensemble.search import find_hits
 
 MAX_ALIGNMENTS = 8  # Of one query, under TIPP's rule.
-T = np.array([3, 0, 1, 0.7, 0.15, 10, 8, 3, 10, 16], float)
-STATS = np.zeros(4, np.int64)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,7 +25,7 @@ class Alignments:
 
 def align(ensemble: Ensemble, queries: Batch) -> Alignments:
     """Align each query, given as codes without gaps, with its best model."""
-    hits = _best_hits(ensemble, queries, 1)
+    hits = find_hits(ensemble, queries, 1)
     return Alignments(
         hits.columns[0], hits.strand[0], hits.score[0], hits.subset[0], hits.homologous[0]
     )
@@ -42,12 +39,10 @@ def align_several(
     Return each alignment's query and weight, and the alignments of `queries.take(query)`. A
     query's alignments are adjacent, best first, and their weights sum to 1.
     """
-    hits = _best_hits(ensemble, queries, MAX_ALIGNMENTS)
-    usable = hits.homologous & hits.homologous[0]
-    usable[0] = True
-    bits = np.where(usable, hits.score, -np.inf).T
-    order = np.argsort(-bits, axis=1, kind="stable")
-    bits = np.take_along_axis(bits, order, axis=1)
+    hits = find_hits(ensemble, queries, MAX_ALIGNMENTS)
+    order = np.argsort(-hits.score.T, axis=1, kind="stable")
+    bits = np.take_along_axis(hits.score.T.astype(np.float64), order, axis=1)
+    bits[:, 1:][~np.take_along_axis(hits.homologous.T, order, axis=1)[:, 1:]] = -np.inf
     odds = np.exp2(bits - bits[:, :1])
     before = np.cumsum(odds, axis=1) - odds
     odds[:, 1:] *= (before < support * odds.sum(1, keepdims=True))[:, 1:]
@@ -58,17 +53,3 @@ def align_several(
     weight = (odds / odds.sum(1, keepdims=True))[query, place].astype(np.float32)
     chosen = hits.strand[hit], hits.score[hit], hits.subset[hit], hits.homologous[hit]
     return query, weight, Alignments(columns, *chosen)
-
-
-def _best_hits(ensemble: Ensemble, queries: Batch, ranks: int) -> Hits:
-    shape = ranks, len(queries)
-    hits = Hits(
-        np.empty((ranks, len(queries.data)), np.int32),
-        np.zeros(shape, np.float32),
-        np.zeros(shape, np.int32),
-        np.ones(shape, np.int8),
-        np.zeros(shape, np.bool_),
-    )
-    matrix = new_matrix(int(queries.lengths.max(initial=1)), int(ensemble.profiles.length.max()))
-    search(ensemble, queries.data, queries.offsets, matrix, hits, T, STATS)
-    return hits

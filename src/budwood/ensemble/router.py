@@ -8,23 +8,40 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP
 from budwood.core.jit import kernel, subkernel
-from budwood.core.simd import LANES, aligned_zeros, convert, item, load, prefetch, splat, store
+from budwood.core.simd import (
+    LANES,
+    aligned_zeros,
+    bits,
+    convert,
+    item,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    prefetch,
+    splat,
+    store,
+)
 from budwood.ensemble.viterbi import EMIT, Profiles
 
 WORD = 32  # Bytes of a row of `present` that one vector takes.
 GROUP = 8 * WORD  # Subset s is bit (s % GROUP) // WORD of byte s % WORD of word s // GROUP.
 SPARSENESS = 100  # Possible k-mers for each state of a model.
-MAX_TABLE_BYTES = 1 << 27
+MAX_TABLE_BYTES = 1 << 26
 LOOKBACK = 24  # Earlier runs of k-mers that a run may be chained to.
 CHECK_BITS = 10
+RESIDUE = 16  # What a chain gains from a residue; a run's first k-mer counts as two.
+RUN_FIELDS = FIRST, LAST, DIAGONAL, GAIN, PREVIOUS = range(5)  # Of a run of k-mers on a diagonal.
+TAKEN = np.float32(-1e30)  # The votes of a subset that is not, or no longer, a candidate.
 
 
 class Router(NamedTuple):
     k: int
     letters: int  # The alphabet's size.
     present: NDArray[np.uint8]  # (k-mer, byte): a bit for each subset that has it.
+    holders: NDArray[np.uint8]  # By k-mer: the share of subsets that have it, out of 255.
     density: NDArray[np.float32]  # The share of all k-mers that each subset has.
-    places: NDArray[np.int32]  # (subset, slot): state << CHECK_BITS | more bits of the hash.
+    places: NDArray[np.int32]  # (subset, slot): state << CHECK_BITS | the k-mer's lowest bits.
 
 
 def build_router(
@@ -32,18 +49,22 @@ def build_router(
 ) -> Router:
     """Index the k-mers of each subset's rows; subset i goes with model i."""
     letters = profiles.scores.shape[1] - EMIT - 1
-    states = int(np.median(profiles.length[: len(subsets)]))
+    states = max(int(np.median(profiles.length[: len(subsets)])), 100)
     width = -(-len(subsets) // GROUP) * WORD
     k = 3
-    while letters**k < SPARSENESS * max(states, 100) and letters**k * width < MAX_TABLE_BYTES / 4:
+    while letters**k < SPARSENESS * states and letters ** (k + 1) * width <= MAX_TABLE_BYTES:
         k += 1
     present = aligned_zeros((letters**k + 1, width), np.uint8)  # The last row is for ambiguities.
     places = np.full((len(subsets), 2 << states.bit_length()), -1, np.int32)
-    router = Router(k, letters, present, np.zeros(len(present[0]) * 8, np.float32), places)
+    holders, density = np.zeros(len(present), np.uint8), np.zeros(8 * width, np.float32)
+    router = Router(k, letters, present, holders, density, places)
     for subset, rows in enumerate(subsets):
         start = profiles.first_block[subset] * LANES
         columns = profiles.columns[start : start + profiles.length[subset]]
         _index(router, subset, alignment, rows, columns)
+    for start in range(0, len(present), 1 << 14):
+        counts = np.bitwise_count(present[start : start + (1 << 14)].view(np.uint64)).sum(1)
+        holders[start : start + len(counts)] = counts * 255 // len(subsets)
     return router
 
 
@@ -93,6 +114,7 @@ def list_kmers(router: Router, query: NDArray[np.uint8], kmers: NDArray[np.int32
     """Write the k-mer that ends at each position, or the empty row's number if there is none."""
     k, letters, none = router.k, router.letters, len(router.present) - 1
     kmer = clean = 0
+    last = before_last = -1
     for position in range(len(query)):
         code = item(query, position)
         if code >= letters:
@@ -102,10 +124,21 @@ def list_kmers(router: Router, query: NDArray[np.uint8], kmers: NDArray[np.int32
             if clean >= k:
                 kmer -= item(query, position - k) * none
             clean += 1
-        kmers[position] = kmer if clean >= k else none
+        repeated = kmer == last or kmer == before_last  # A tail of G would outvote the rest.
+        kmers[position] = kmer if clean >= k and not repeated else none
+        last, before_last = kmer, last
 
 
 @subkernel
+def commonness(router: Router, kmers: NDArray[np.int32]) -> int:
+    """A quick hint of the strand: it is far higher on the reference's, if that is conserved."""
+    total = 255
+    for kmer in kmers:
+        total += item(router.holders, kmer)
+    return total
+
+
+@kernel
 def vote(router: Router, kmers: NDArray[np.int32], votes: NDArray[np.float32]) -> None:
     """Count the k-mers that each subset has, beyond those expected by chance."""
     present, density, width = router.present, router.density, router.present.shape[1]
@@ -137,6 +170,22 @@ def vote(router: Router, kmers: NDArray[np.int32], votes: NDArray[np.float32]) -
                 at += WORD
     for at in range(0, len(density), WORD):
         store(votes, at, load(votes, at, WORD) / (1 - load(density, at, WORD)))
+    for subset in range(len(router.places), len(votes)):
+        votes[subset] = TAKEN
+
+
+@subkernel
+def take_best(votes: NDArray[np.float32]) -> tuple[int, int, float]:
+    """Return the side and subset with most votes, and their number; strike them out."""
+    top = load(votes, 0, LANES)
+    for at in range(LANES, votes.size, LANES):
+        top = maximum(top, load(votes, at, LANES))
+    most, at = largest(top), 0
+    while not bits(load(votes, at, LANES) == most):
+        at += LANES
+    side, subset = divmod(at + lowest_bit(bits(load(votes, at, LANES) == most)), votes.shape[1])
+    votes[side, subset] = TAKEN
+    return side, subset, most
 
 
 @subkernel
@@ -154,37 +203,39 @@ def chain(
     places, none, slots = router.places, len(router.present) - 1, router.places.shape[1]
     for row in range(min(len(kmers), 256)):
         prefetch(places, subset * slots + _hash(item(kmers, row), slots)[0])
-    count = 0  # A run is first row, last row, diagonal, residues covered, and its predecessor.
+    count = 0
     for row in range(len(kmers)):
         slot, check = _hash(item(kmers, row), slots)
         place = item(places, subset * slots + slot)
         if place & ((1 << CHECK_BITS) - 1) != check or place < 0 or item(kmers, row) == none:
             continue
-        diagonal = (place >> CHECK_BITS) - row
-        if count and runs[count - 1, 2] == diagonal and row - runs[count - 1, 1] <= router.k + 4:
-            runs[count - 1, 3] += min(row - runs[count - 1, 1], router.k)
-            runs[count - 1, 1] = row
+        diagonal, run = (place >> CHECK_BITS) - row, count - 1
+        if count and runs[run, DIAGONAL] == diagonal and row - runs[run, LAST] <= router.k + 4:
+            runs[run, GAIN] += RESIDUE * min(row - runs[run, LAST], router.k)
+            runs[run, LAST] = row
         else:
-            runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = row, row, diagonal, 2
+            runs[count, FIRST] = runs[count, LAST] = row
+            runs[count, DIAGONAL], runs[count, GAIN] = diagonal, 2 * RESIDUE
             count += 1
-    best, best_gain = -1, 16 * 4
+    best, best_gain = -1, 4 * RESIDUE
     for run in range(count):
-        gain, runs[run, 4] = 0, -1
+        gain, runs[run, PREVIOUS] = 0, -1
         for earlier in range(max(run - LOOKBACK, 0), run):
-            apart, shift = runs[run, 0] - runs[earlier, 1], runs[run, 2] - runs[earlier, 2]
-            linked = runs[earlier, 3] - 2 * abs(shift) - (apart >> 3)
+            apart = runs[run, FIRST] - runs[earlier, LAST]
+            shift = runs[run, DIAGONAL] - runs[earlier, DIAGONAL]
+            linked = runs[earlier, GAIN] - 2 * abs(shift) - (apart >> 3)
             if apart + shift > 0 and linked > gain:
-                gain, runs[run, 4] = linked, earlier
-        runs[run, 3] = 16 * runs[run, 3] + gain
-        if runs[run, 3] > best_gain:
-            best, best_gain = run, runs[run, 3]
+                gain, runs[run, PREVIOUS] = linked, earlier
+        runs[run, GAIN] += gain
+        if runs[run, GAIN] > best_gain:
+            best, best_gain = run, runs[run, GAIN]
     found, run = 0, best
     while run >= 0:
-        found, run = found + 2, runs[run, 4]
+        found, run = found + 2, runs[run, PREVIOUS]
     run = best
-    for at in range(found - 1, -1, -1):
-        anchors[at, 0] = runs[run, at & 1]
-        anchors[at, 1] = runs[run, at & 1] + runs[run, 2]
-        if not at & 1:
-            run = runs[run, 4]
+    for at in range(found - 2, -1, -2):
+        for end in (FIRST, LAST):
+            anchors[at + end, 0] = runs[run, end]
+            anchors[at + end, 1] = runs[run, end] + runs[run, DIAGONAL]
+        run = runs[run, PREVIOUS]
     return found

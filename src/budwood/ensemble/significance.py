@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.jit import subkernel
-from budwood.core.simd import LANES, convert, item, largest, load, splat, where
+from budwood.core.simd import LANES, bits, convert, item, largest, load, lowest_bit, splat, where
 
 # A path with odds of 2^s arises by chance in at most 2^-s of the cells. Neighbouring cells share
-# their luck, so this many bits above the cell count let about one random query in 3,000 pass.
+# their luck, so at this many bits above the cell count under one random query in 1,000 passes.
 SURPRISE = 9.0
+PERIODS = np.arange(1, LANES + 1, dtype=np.int32)
 
 
 @subkernel
@@ -24,7 +25,10 @@ def bias(
     background: NDArray[np.float32],
     counts: NDArray[np.int64],
 ) -> float:
-    """Return the bits that the aligned part would gain from its own composition or repeats."""
+    """Return the bits that the aligned part would gain from its own composition or repeats.
+
+    `LANES` bytes past the end of the query must be readable.
+    """
     start, stop, letters = 0, len(query), len(background)
     while path[start] < 0:
         start += 1
@@ -32,15 +36,15 @@ def bias(
         stop -= 1
     for code in range(letters + 1):
         counts[code] = 0
-    repeats = splat(np.int32(0), LANES)  # By period.
-    compared = 0
+    periods = load(PERIODS, 0, LANES)
+    repeats = splat(np.int32(0), LANES)
     for position in range(start, stop):
         code = item(query, position)
         counts[code] += 1
-        if position >= start + LANES and code < letters:
-            earlier = convert(load(query, position - LANES, LANES), np.int32)
-            repeats = where(earlier == code, repeats + 1, repeats)
-            compared += 1
+        if code < letters:
+            later = convert(load(query, position + 1, LANES), np.int32)
+            later = where(periods < stop - position, later, -1)
+            repeats = where(later == code, repeats + 1, repeats)
     known = max(stop - start - counts[letters], 1)
     skew = chance = 0.0
     for code in range(letters):
@@ -48,6 +52,7 @@ def bias(
         if counts[code]:
             skew += counts[code] * np.log2(counts[code] / (known * background[code]))
     skew -= (letters - 1) * 0.72 + 2  # What fitting the frequencies gains on any sequence.
+    compared = max(known - 1 - lowest_bit(bits(repeats == largest(repeats))), largest(repeats))
     same = (largest(repeats) + chance) / (compared + 1)
     periodic = same * np.log2(same / chance) + (1 - same) * np.log2((1 - same) / (1 - chance))
     return max(skew, compared * periodic - 6 if same > chance else 0.0, 0.0)
