@@ -81,7 +81,8 @@ def place(
 @kernel
 def _rank(optima: Optima, first_edge: NDArray[np.int32]) -> Any:
     """Sort by likelihood. Edges tied with the best share its likelihood and weight; among them the
-    first is the one that splits the weight most evenly, as it is nearest to all the others.
+    first is the one that splits the weight most evenly, as it is nearest to all the others;
+    then the lower edge number.
     """
     rows = len(optima.edge)
     edge, likelihood = np.empty(rows, np.int32), np.empty(rows, np.float64)
@@ -106,7 +107,7 @@ def _rank(optima: Optima, first_edge: NDArray[np.int32]) -> Any:
                 for other in range(count):
                     if first_edge[top] <= optima.edge[start + other] < top:
                         below += shares[other]
-                keys[at] = -1.0 + max(below, total - below - shares[at]) / total
+                keys[at] = max(below, total - below - shares[at]) / total - 1.0 + 1e-13 * top
             _insert(order, keys, at)
         for rank in range(count):
             source, row = start + order[rank], start + rank
