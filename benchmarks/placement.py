@@ -10,7 +10,7 @@ from benchmarks.report import Check, Report, number, table
 
 ROSE_READS = 1_000
 PROTEIN_READS = 2_000
-LONG_READS = 200
+LONG_READS = 500
 
 
 class Comparison(NamedTuple):
