@@ -44,7 +44,7 @@ class MethodOptions:
     labels: Literal["calibrated", "tipp"] = "calibrated"
     "Label down to the last rank with enough calibrated confidence, or by TIPP's rule."
     confidence: float | None = None
-    "The least confidence at which a rank is named, from 0 to 1."
+    "Name a rank at this confidence (0 to 1). The default rule also guards against novel taxa."
     alignment_support: float = 0.95
     "With --labels tipp: keep alignments until they have this much support."
     placement_support: float = 0.95
