@@ -179,6 +179,6 @@ def test_demo(tmp_path, capsys):
     printed = capsys.readouterr().out
     shares = np.array(re.findall(r"([\d.]+)% +([\d.]+)%", printed), float)
     assert "simulated" in printed and len(shares) >= 20
-    assert np.abs(shares[:, 0] - shares[:, 1]).sum() / 2 < 25  # Two runs, in percent.
+    assert np.abs(shares[:, 0] - shares[:, 1]).sum() / 2 < 10  # Two runs, in percent.
     assert len(set(re.search(r"(\d+) simulated, (\d+) rejected", printed).groups())) == 1
     assert "simulated" in (tmp_path / "budwood-demo/report.html").read_text()

@@ -25,9 +25,10 @@ class _Lines:
     """Shows in a log file that a long run is alive."""
 
     def __init__(self) -> None:
-        self._last = time.monotonic()
+        self._last = 0.0
 
     def __call__(self, progress: "Progress") -> None:
+        self._last = self._last or time.monotonic()
         if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
             self._last = time.monotonic()
             print(f"{progress.reads:,} reads done ({progress.share:.0%})", file=sys.stderr)
