@@ -1,7 +1,7 @@
 """Genus profiles of real mock communities, by budwood and by SINTAX on the same reference."""
 
 import json
-from collections import defaultdict
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -81,31 +81,31 @@ def _label(bench: Bench, community: Community, reference: Dataset) -> tuple[Path
 def _score(community: Community, labels: Path) -> Score:
     allowances = read_table(Path(__file__).with_name("genera.tsv"))
     counts_as = {row["name"]: row["counts_as"] for row in allowances}
+    enough = {row["counts_as"]: f"f__{row['family']}" for row in allowances if row["family"]}
     lineages = {row["id"]: row["lineage"] for row in read_table(labels)}
-    total = sum(community.counts[read] for read in community.species)
-    shares: dict[tuple[str, str], float] = defaultdict(float)
+    truth, estimate, found = Counter[str](), Counter[str](), Counter[str]()
+    wrong = Counter[str]()
     for read, species in community.species.items():
-        true = counts_as.get(species, species.split()[0])
-        given = lineages.get(read, "").partition("g__")[2].partition(";")[0]
-        pair = counts_as.get(true, true), counts_as.get(given, given)
-        shares[pair] += 100 * community.counts[read] / total
+        lineage, count = lineages.get(read, ""), community.counts[read]
+        genera = (
+            counts_as.get(species, species.split()[0]),
+            lineage.partition("g__")[2].split(";")[0],
+        )
+        true, given = (counts_as.get(genus, genus) for genus in genera)
+        truth[true] += count
+        estimate[given] += count
+        if given == true or lineage.split("; ")[-1] == enough.get(true):
+            found[true] += count
+        elif given != NO_GENUS:
+            wrong[f"{true} as {given}"] += count
 
-    truth: dict[str, float] = defaultdict(float)
-    estimate: dict[str, float] = defaultdict(float)
-    for (true, given), share in shares.items():
-        truth[true] += share
-        estimate[given] += share
-    wrong = {pair: share for pair, share in shares.items() if pair[1] not in (pair[0], NO_GENUS)}
-    worst = sorted(wrong, key=wrong.__getitem__, reverse=True)[:3]
+    total = truth.total()
+    common = sorted(genus for genus in truth if truth[genus] > COMMON * total)
     return Score(
-        correct=sum(shares[genus, genus] for genus in truth),
-        wrong=sum(wrong.values(), 0.0),
-        unlabelled=estimate[NO_GENUS],
-        distance=sum(max(0.0, share - estimate[genus]) for genus, share in truth.items()),
-        missed=sorted(
-            genus
-            for genus, share in truth.items()
-            if share > 100 * COMMON and shares[genus, genus] < FOUND * share
-        ),
-        mistakes=", ".join(f"{true} as {given} {wrong[true, given]:.2f}" for true, given in worst),
+        correct=100 * (total - wrong.total() - estimate[NO_GENUS]) / total,
+        wrong=100 * wrong.total() / total,
+        unlabelled=100 * estimate[NO_GENUS] / total,
+        distance=100 * (truth - estimate).total() / total,
+        missed=[genus for genus in common if found[genus] < FOUND * truth[genus]],
+        mistakes=", ".join(f"{mistake} ({count:,})" for mistake, count in wrong.most_common(3)),
     )
