@@ -200,9 +200,11 @@ class _Aligned(NamedTuple):
 
 def _named_ancestors(taxonomy: Taxonomy | None) -> NDArray[np.int32]:
     """Map each taxon, and NO_TAXON, to itself; but a skipped rank to the last name above it."""
-    named = np.append(np.arange(len(taxonomy or ())), NO_TAXON).astype(np.int32)
-    for taxon, name in enumerate(taxonomy.names if taxonomy else ()):
-        if taxonomy and not name:
+    if taxonomy is None:
+        return np.array([NO_TAXON], np.int32)
+    named = np.append(np.arange(len(taxonomy)), NO_TAXON).astype(np.int32)
+    for taxon, name in enumerate(taxonomy.names):
+        if not name:
             named[taxon] = named[taxonomy.parent[taxon]]
     return named
 
