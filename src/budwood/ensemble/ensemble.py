@@ -12,6 +12,7 @@ from budwood.core.workers import ordered_map
 from budwood.ensemble.decompose import nested_pieces
 from budwood.ensemble.profiles import Composition, Model, coarse_model, compose, join, subset_model
 from budwood.ensemble.router import Router, build_router
+from budwood.ensemble.significance import independent_states
 from budwood.ensemble.survey import Survey, spread, survey
 from budwood.ensemble.viterbi import BIT, Profiles, fill, new_matrix
 
@@ -86,9 +87,8 @@ def build_ensemble(
     root = len(subsets) if coarse else 0
     screens = [subset if at is None else root + at for subset, at in enumerate(behind)]
     count = len({root, *screens})
-    # Related models share most of their chance hits; the powers are fitted to random queries.
-    searched = float(profiles.length[root] * len(subsets) ** 0.5 * count**0.25)
-    searched *= 2 if alphabet is DNA else 1
+    strands = 2 if alphabet is DNA else 1
+    searched = strands * independent_states(profiles, reference.background, root, count)
     return Ensemble(
         profiles,
         router,

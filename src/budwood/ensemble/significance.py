@@ -5,11 +5,27 @@ from numpy.typing import NDArray
 
 from budwood.core.jit import subkernel
 from budwood.core.simd import LANES, bits, convert, item, largest, load, lowest_bit, splat, where
+from budwood.ensemble.viterbi import BIT, EMIT, Profiles
 
 # A path with odds of 2^s arises by chance in at most 2^-s of the cells. Neighbouring cells share
 # their luck, so at this many bits above the cell count under one random query in 1,000 passes.
 SURPRISE = 9.0
 PERIODS = np.arange(1, LANES + 1, dtype=np.int32)
+
+
+def independent_states(
+    profiles: Profiles, background: NDArray[np.float32], root: int, screens: int
+) -> float:
+    """Return the size of the search that one strand of a random query meets.
+
+    Related models share most of their chance hits, and vague models have few. The powers are
+    fitted to random queries on real and simulated references, from conserved to saturated.
+    """
+    sample = profiles.scores[:: 1 + len(profiles.scores) // 1000, EMIT:] / BIT
+    emissions, is_state = sample[:, :-1], sample[:, -1] == 0
+    information = (background[:, None] * 2**emissions * emissions).sum(1)[is_state].mean()
+    models = max(root, 1) ** 0.5 * screens**0.25  # The root follows the last subset.
+    return float(profiles.length[root] * models * np.clip(information, 0.1, 1) ** 1.5)
 
 
 @subkernel
