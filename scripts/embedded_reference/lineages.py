@@ -51,6 +51,13 @@ def fill_gaps(lineage: Lineage) -> Lineage:
     return tuple(reversed(filled))
 
 
+def with_shigella_merged(lineage: Lineage) -> Lineage:
+    """Shigella lies within E. coli; kept apart, they would leave each other without a genus."""
+    if lineage[GENUS][0] != "Shigella":
+        return lineage
+    return (*lineage[:GENUS], ("Escherichia", 561), lineage[SPECIES])
+
+
 def name_bacteria(records: list[Record]) -> list[Candidate]:
     """Use NCBI's lineage; a species newer than the taxonomy keeps its record's name."""
     homes: dict[str, Counter[Lineage]] = defaultdict(Counter)

@@ -9,7 +9,16 @@ from pathlib import Path
 import curating
 import phylogeny
 from aligning import align, without_insertions
-from lineages import ARCHAEA, DOMAIN, SPECIES, Candidate, Lineage, name_archaea, name_bacteria
+from lineages import (
+    ARCHAEA,
+    DOMAIN,
+    SPECIES,
+    Candidate,
+    Lineage,
+    name_archaea,
+    name_bacteria,
+    with_shigella_merged,
+)
 from records import format_fasta, read_bacteria, read_named_genbank
 from screening import orient, pick_seeds
 from workspace import Workspace
@@ -43,7 +52,7 @@ def main() -> None:
     rows = select(candidates, align(candidates, seeds, work))
 
     alignment = {record.accession: without_insertions(row) for record, row in rows.items()}
-    lineages = {record.accession: record.lineage for record in rows}
+    lineages = {record.accession: with_shigella_merged(record.lineage) for record in rows}
     archaea = {name for name, lineage in lineages.items() if lineage[DOMAIN][1] == ARCHAEA}
     log.info("inferring the tree of %d species, %d of them archaea", len(rows), len(archaea))
     write(arguments.output, alignment, lineages, phylogeny.infer(alignment, archaea, work))

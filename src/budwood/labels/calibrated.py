@@ -1,4 +1,4 @@
-"""Labels with a calibrated confidence, cut at the last rank that can be trusted."""
+"""Labels with a calibrated confidence, cut at the deepest rank that can be trusted."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from budwood.labels.regression import TERMS
 # By default, from domain to species. A mix-up between sister genera is a small error, so a genus
 # need only be likelier than not; but no taxon is named if the organism may well be outside it.
 LEAST_CONFIDENCE = np.array([0.8, 0.8, 0.8, 0.8, 0.8, 0.5, 0.8])
-MOST_NOVELTY = 0.22
+MOST_NOVELTY = 0.2
 
 
 class Labeller(NamedTuple):
@@ -47,7 +47,7 @@ def label_by_confidence(
         trusted = (right >= LEAST_CONFIDENCE) & (novel <= MOST_NOVELTY)
     else:
         trusted = (right >= least) & (evidence.lineage != NO_TAXON)
-    depth = np.logical_and.accumulate(trusted, axis=1).sum(axis=1)
+    depth = (trusted * np.arange(1, trusted.shape[1] + 1)).max(axis=1)
     last = np.arange(len(depth)), depth - 1
     taxon = np.where(depth > 0, evidence.lineage[last], np.int32(NO_TAXON))
     return taxon, np.where(depth > 0, right[last], np.float32(np.nan))
