@@ -60,9 +60,7 @@ def records(ensemble, sequences):
     queries = batch(sequences)
     found = align(ensemble, queries)
     columns = [part.tolist() for part in np.split(found.columns, queries.offsets[1:-1])]
-    return list(
-        zip(columns, found.strand, found.score, found.subset, found.homologous, strict=True)
-    )
+    return list(zip(columns, found.strand, found.score, found.subset, found.margin, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -117,7 +115,7 @@ def test_both_strands_give_the_same_alignment(kind):
     ensemble = family(kind).ensemble
     for forward, back in zip(records(ensemble, reads), records(ensemble, turned), strict=True):
         assert forward[0] == back[0][::-1] and forward[2:] == back[2:]
-        assert not forward[4] or (forward[1], back[1]) == (1, -1)
+        assert forward[4] < 0 or (forward[1], back[1]) == (1, -1)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +132,7 @@ def test_random_sequence_is_rejected(kind, count, length):
     junk = np.random.default_rng(3).integers(family(kind).alphabet.size, size=(count, length))
     found = align(family(kind).ensemble, batch(junk))
     assert found.homologous.mean() <= 0.001
-    assert (found.columns.reshape(count, length)[~found.homologous] == -1).all()
+    assert (found.columns.reshape(count, length)[np.isinf(found.margin)] == -1).all()
 
 
 @pytest.mark.parametrize("unit", ["A", "G", "CA", "CAG", "TTAGGG"])
@@ -272,10 +270,10 @@ def test_columns_are_in_order_on_any_reference(tips, width, gaps, size, seed):
     queries = [np.tile(row[row != GAP], rng.integers(1, 3)) for row in rows]
     queries += [rng.integers(6, size=length) for length in (0, 1, 17, 200)]
     ensemble = build_ensemble(tree, rows, DNA, subset_size=size)
-    for columns, strand, score, subset, homologous in records(ensemble, queries):
+    for columns, strand, score, subset, margin in records(ensemble, queries):
         used = [column for column in columns[::strand] if column >= 0]
         assert used == sorted(set(used)) and all(column < width for column in used)
-        assert bool(used) == homologous and np.isfinite(score)
+        assert bool(used) == np.isfinite(margin) and np.isfinite(score)
         assert 0 <= subset <= ensemble.piece.max()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,10 @@ class Batch:
         positions = np.flatnonzero(wanted)
         return Batch(self.data[positions], np.searchsorted(positions, self.offsets))
 
+    def count(self, marked: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Count, for each sequence, its positions of `data` that are marked."""
+        return np.diff(np.searchsorted(np.flatnonzero(marked), self.offsets))
+
     def encode(self, alphabet: Alphabet) -> "Batch":
         return Batch(alphabet.encode(self.data), self.offsets)
 
@@ -70,3 +75,12 @@ def gather(
     lengths = offsets[rows + 1] - offsets[rows]
     joined = offsets_of(lengths)
     return np.arange(joined[-1]) + np.repeat(offsets[rows] - joined[:-1], lengths), joined
+
+
+def scatter(values: NDArray[Any], where: NDArray[np.bool_], blank: float) -> NDArray[Any]:
+    """Undo `values = whole[where]`, with `blank` in the other places."""
+    if len(values) == len(where):
+        return values
+    whole = np.full(len(where), blank, values.dtype)
+    whole[where] = values
+    return whole

@@ -20,14 +20,19 @@ class Alignments:
     strand: NDArray[np.int8]  # -1 if the reverse complement was aligned: its columns decrease.
     score: NDArray[np.float32]  # Bits, net of biased composition.
     subset: NDArray[np.int32]
-    homologous: NDArray[np.bool_]
+    # Bits above the score that shows homology. A near miss keeps its columns; below that, -inf.
+    margin: NDArray[np.float32]
+
+    @property
+    def homologous(self) -> NDArray[np.bool_]:
+        return self.margin >= 0
 
 
 def align(ensemble: Ensemble, queries: Batch) -> Alignments:
     """Align each query, given as codes without gaps, with its best model."""
     hits = find_hits(ensemble, queries, 1)
     return Alignments(
-        hits.columns[0], hits.strand[0], hits.score[0], hits.subset[0], hits.homologous[0]
+        hits.columns[0], hits.strand[0], hits.score[0], hits.subset[0], hits.margin[0]
     )
 
 
@@ -42,7 +47,7 @@ def align_several(
     hits = find_hits(ensemble, queries, MAX_ALIGNMENTS)
     order = np.argsort(-hits.score.T, axis=1, kind="stable")
     bits = np.take_along_axis(hits.score.T.astype(np.float64), order, axis=1)
-    bits[:, 1:][~np.take_along_axis(hits.homologous.T, order, axis=1)[:, 1:]] = -np.inf
+    bits[:, 1:][np.take_along_axis(hits.margin.T, order, axis=1)[:, 1:] < 0] = -np.inf
     odds = np.exp2(bits - bits[:, :1])
     before = np.cumsum(odds, axis=1) - odds
     odds[:, 1:] *= (before < support * odds.sum(1, keepdims=True))[:, 1:]
@@ -51,5 +56,5 @@ def align_several(
     positions, offsets = gather(queries.offsets, query)
     columns = hits.columns[hit[0][owners(offsets)], positions]
     weight = (odds / odds.sum(1, keepdims=True))[query, place].astype(np.float32)
-    chosen = hits.strand[hit], hits.score[hit], hits.subset[hit], hits.homologous[hit]
+    chosen = hits.strand[hit], hits.score[hit], hits.subset[hit], hits.margin[hit]
     return query, weight, Alignments(columns, *chosen)

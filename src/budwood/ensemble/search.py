@@ -39,7 +39,7 @@ class Hits(NamedTuple):
     score: NDArray[np.float32]
     subset: NDArray[np.int32]
     strand: NDArray[np.int8]
-    homologous: NDArray[np.bool_]
+    margin: NDArray[np.float32]
 
 
 class Podium(NamedTuple):
@@ -75,7 +75,7 @@ def find_hits(ensemble: Ensemble, queries: Batch, slots: int) -> Hits:
         np.zeros((slots, count), np.float32),
         np.zeros((slots, count), np.int32),
         np.ones((slots, count), np.int8),
-        np.zeros((slots, count), np.bool_),
+        np.full((slots, count), -np.inf, np.float32),
     )
     podium = Podium(
         np.empty((slots, longest), np.int32),
@@ -128,9 +128,10 @@ def _search(
             subset = _follow_leader(ensemble, n, work, matrix, podium)
 
         for slot in range(len(podium.score)):
-            found = podium.score[slot] > IMPOSSIBLE and podium.bits[slot] >= needed
+            found = podium.score[slot] > IMPOSSIBLE and podium.bits[slot] >= needed - HOPEFUL
             reverse = podium.model[slot] >= 0 and podium.side[slot] != given
-            hits.score[slot, index], hits.homologous[slot, index] = podium.bits[slot], found
+            hits.score[slot, index] = podium.bits[slot]
+            hits.margin[slot, index] = podium.bits[slot] - needed if found else -np.inf
             hits.strand[slot, index] = -1 if reverse else 1
             model = podium.model[slot]
             hits.subset[slot, index] = model if 0 <= model < subsets else subset

@@ -13,8 +13,8 @@ from budwood.formats.jplace import format_placements
 from budwood.formats.numbers import format_cells
 from budwood.jobs.options import Options
 from budwood.jobs.references import LoadedReference
-from budwood.reference.analysis import STATUSES as ANALYSED_STATUSES
 from budwood.reference.analysis import Analyser, Findings, Settings
+from budwood.reference.status import STATUSES as ANALYSED_STATUSES
 
 COLUMNS = (
     *("id", "lineage", "confidence", "status", "taxid", "marker", "strand"),

@@ -99,7 +99,7 @@ def _try(
         alignments = align(ensemble, batch)
         aligned = AlignedReads(batch.data, batch.offsets, alignments.columns, alignments.strand)
         sites = aligned.sites()
-        usable = np.flatnonzero(sites.lengths)
+        usable = np.flatnonzero(alignments.homologous & (sites.lengths > 0))
         sites, tip = sites.take(usable), tips[first + usable]
         evidence = gather_evidence(
             landscape, placer, place(placer, sites), sites, [aligned.take(usable)]

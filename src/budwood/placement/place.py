@@ -61,7 +61,8 @@ class Placements(NamedTuple):
         return self._select(rows, offsets)._replace(weight=summed[order])
 
     def _select(self, rows: NDArray[np.int64], offsets: NDArray[np.int64]) -> "Placements":
-        return self._make([offsets, *(field[rows] for field in self[1:])])
+        fields: list[Any] = [field[rows] for field in self[1:]]
+        return Placements(offsets, *fields)
 
 
 def place(
@@ -76,6 +77,13 @@ def place(
         wanted = np.zeros(len(sites.offsets) - 1, np.int32)
     optima = optimise(placer, sites, screen(placer, sites, piece, wanted))
     return Placements(optima.offsets, *_rank(optima, placer.first_edge))
+
+
+def bits_over_chance(placer: Placer, sites: Sites, placements: Placements) -> NDArray[np.float32]:
+    """Return how much better each query's best placement explains it than the frequencies do."""
+    by_chance = np.add.reduceat(placer.log_frequency[sites.codes], sites.offsets[:-1])
+    given_reference = placements.likelihood[placements.offsets[:-1]] - placer.log_likelihood
+    return ((given_reference - by_chance) / math.log(2)).astype(np.float32)
 
 
 @kernel

@@ -1,28 +1,25 @@
 """Align, place and label one batch of queries."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import INVALID, UNKNOWN, Alphabet
-from budwood.core.sequences import Batch, gather
+from budwood.core.alphabet import INVALID, Alphabet
+from budwood.core.sequences import Batch, scatter
 from budwood.core.taxonomy import NO_TAXON, Taxonomy
 from budwood.core.tree import Tree
-from budwood.ensemble.align import Alignments, align, align_several
+from budwood.ensemble.align import Alignments
 from budwood.ensemble.decompose import centroid_subsets
 from budwood.labels.calibrated import label_by_confidence
 from budwood.labels.evidence import gather_evidence
 from budwood.labels.tipp import edge_lineages, label_by_support
-from budwood.placement.place import Placements, place
+from budwood.placement.place import Placements, bits_over_chance, place
 from budwood.placement.sites import AlignedReads, Sites
+from budwood.reference.aligning import align_queries
 from budwood.reference.index import Index
-
-STATUSES = ("placed", "empty", "too_short", "too_long", "wrong_alphabet", "off_target")
-PLACED, EMPTY, TOO_SHORT, TOO_LONG, WRONG_ALPHABET, OFF_TARGET = range(len(STATUSES))
-LONGEST_QUERY = 100_000
-_SHORT = {"nucleotide": 50, "protein": 17}  # Below this, no match says little about the source.
+from budwood.reference.status import OFF_TARGET, PLACED, SHORT, TOO_SHORT, judge_letters
 
 
 @dataclass(frozen=True)
@@ -75,79 +72,47 @@ class Analyser:
         """Take codes, gaps and `INVALID` included; `mates[i]` is query i's mate, or empty."""
         if self._settings.aligned:
             return self._analyse_aligned(queries)
-        return self._analyse_raw(queries.without_gaps(), mates and mates.without_gaps())
+        return self._analyse_raw(queries.without_gaps(), mates.without_gaps() if mates else None)
 
     def _analyse_aligned(self, queries: Batch) -> Findings:
         placer = self._index.placer
         sites = Sites.from_rows(queries.data.reshape(len(queries), len(placer.column)))
-        status = _judge(sites.lengths, _count(queries, queries.data == INVALID))
-        sites = sites.take(np.flatnonzero(status == PLACED))
+        status = judge_letters(sites.lengths, queries.count(queries.data == INVALID))
+        tried = status == PLACED
+        sites = sites.take(np.flatnonzero(tried))
         placements = place(placer, sites)
-
         # With no HMM to ask, a query is off target if the tree explains it no better than chance.
-        best = placements.offsets[:-1]
-        by_chance = np.add.reduceat(placer.log_frequency[sites.codes], sites.offsets[:-1])
-        gain = placements.likelihood[best] - placer.log_likelihood - by_chance
-        fits = (placements.pendant[best] < 1) | (gain > np.log(len(placer.first_edge)))
-        score = _scatter((gain / np.log(2)).astype(np.float32), status == PLACED, np.nan)
-        status[status == PLACED] = np.where(fits, PLACED, OFF_TARGET)
+        bits = bits_over_chance(placer, sites, placements)
+        near = placements.pendant[placements.offsets[:-1]] < 1
+        fits = near | (bits > np.log2(len(placer.first_edge)))
+        status[tried] = np.where(fits, PLACED, OFF_TARGET)
         if not fits.all():
-            sites = sites.take(np.flatnonzero(fits))
-            placements = placements.take(np.flatnonzero(fits))
-        strand = np.ones(len(status), np.int8)
+            kept = np.flatnonzero(fits)
+            sites, placements = sites.take(kept), placements.take(kept)
+        strand, score = np.ones(len(status), np.int8), scatter(bits, tried, np.nan)
         return self._label(status, strand, score, placements, sites, [sites.as_reads()], None)
 
     def _analyse_raw(self, queries: Batch, mates: Batch | None) -> Findings:
-        first = self._align(queries, several=self._settings.labels == "tipp")
-        status, sites, reads = first.status, first.reads.sites(), [first.reads]
-        strand, score, subset = first.best.strand, first.best.score, first.subset
-        if mates:
-            second = self._align(mates, several=False)
-            reads.append(second.reads.take(first.query))
-            sites = sites.merge(reads[1].sites())
-            found, helps = status == PLACED, second.status == PLACED
-            alone = helps & ~found
-            strand = np.where(alone, -second.best.strand, strand)
-            score = np.where(alone, second.best.score, score + helps * second.best.score)
-            subset = np.where(alone[first.query], second.subset[first.query], subset)
-            status = np.where(helps | (status == EMPTY), second.status, status)
-        usable = np.flatnonzero(sites.lengths)
-        query = first.query[usable]
-        placed = np.bincount(query, minlength=len(status)) > 0
-        status[(status == PLACED) & ~placed] = OFF_TARGET
-        if len(usable) < len(first.query):
-            sites, reads = sites.take(usable), [each.take(usable) for each in reads]
-        wanted = None if self._piece is None else self._piece_of_subset[subset[usable]]
-        placements = place(self._index.placer, sites, self._piece, wanted)
-        if len(query) > placed.sum():
-            placements = placements.pool(np.cumsum(placed)[query] - 1, first.share[usable])
-        score = np.where(placed | np.isin(status, (TOO_SHORT, OFF_TARGET)), score, np.nan)
-        return self._label(status, strand, score, placements, sites, reads, first.best)
-
-    def _align(self, queries: Batch, several: bool) -> "_Aligned":
-        ensemble = self._index.ensemble
+        ensemble, placer, settings = self._index.ensemble, self._index.placer, self._settings
         assert ensemble is not None, "this index was built for aligned queries"
-        known = _count(queries, queries.data < UNKNOWN)
-        status = _judge(known, _count(queries, queries.data == INVALID))
-        status[queries.lengths > LONGEST_QUERY] = TOO_LONG
-        tried = np.repeat(status == PLACED, queries.lengths)
-        clean = Batch(np.minimum(queries.data, UNKNOWN), queries.offsets)
-        if not tried.all():
-            clean = clean.keep(tried)
-        if several:
-            query, share, found = align_several(ensemble, clean, self._settings.alignment_support)
-            clean = clean.take(query)
-            best = _first_alignments(found, query, clean.offsets)
-        else:
-            query, share = np.arange(len(clean)), np.ones(len(clean), np.float32)
-            found = best = align(ensemble, clean)
-        missed = (status == PLACED) & ~best.homologous
-        status[missed] = np.where(known < _SHORT[self._alphabet.name], TOO_SHORT, OFF_TARGET)[
-            missed
-        ]
-        reads = AlignedReads(clean.data, clean.offsets, found.columns, found.strand)
-        best = replace(best, columns=_scatter(best.columns, tried, -1))
-        return _Aligned(status, best, query, share, found.subset, reads)
+        support = settings.alignment_support if settings.labels == "tipp" else None
+        status, known, strand, score, alignments, candidates = align_queries(
+            ensemble, queries, mates, support
+        )
+        wanted = None if self._piece is None else self._piece_of_subset[candidates.subset]
+        placements = place(placer, candidates.sites, self._piece, wanted)
+        fits = bits_over_chance(placer, candidates.sites, placements) >= candidates.bits_needed
+        if not fits.all():
+            candidates, placements = candidates.keep(fits), placements.take(np.flatnonzero(fits))
+        placed = np.bincount(candidates.query, minlength=len(status)) > 0
+        if support is not None:
+            placements = placements.pool(np.cumsum(placed)[candidates.query] - 1, candidates.share)
+        score = np.where(status == PLACED, score, np.nan)
+        missed = (status == PLACED) & ~placed
+        status[missed] = np.where(known[missed] < SHORT[self._alphabet.name], TOO_SHORT, OFF_TARGET)
+        return self._label(
+            status, strand, score, placements, candidates.sites, candidates.reads, alignments
+        )
 
     def _label(
         self,
@@ -178,24 +143,13 @@ class Analyser:
             status,
             strand,
             score,
-            _scatter(self._named[taxon], placed, NO_TAXON),
-            _scatter(confidence, placed, np.nan),
-            _scatter(tip, placed, -1),
-            _scatter(distance, placed, np.nan),
+            scatter(self._named[taxon], placed, NO_TAXON),
+            scatter(confidence, placed, np.nan),
+            scatter(tip, placed, -1),
+            scatter(distance, placed, np.nan),
             placements.best_rows().spread(placed),
             alignments,
         )
-
-
-class _Aligned(NamedTuple):
-    """The first two fields go by query, the others by alternative alignment."""
-
-    status: NDArray[np.uint8]
-    best: Alignments
-    query: NDArray[np.int64]
-    share: NDArray[np.float32]
-    subset: NDArray[np.int32]
-    reads: AlignedReads
 
 
 def _named_ancestors(taxonomy: Taxonomy | None) -> NDArray[np.int32]:
@@ -207,35 +161,3 @@ def _named_ancestors(taxonomy: Taxonomy | None) -> NDArray[np.int32]:
         if not name:
             named[taxon] = named[taxonomy.parent[taxon]]
     return named
-
-
-def _count(queries: Batch, marked: NDArray[np.bool_]) -> NDArray[np.int64]:
-    return np.diff(np.searchsorted(np.flatnonzero(marked), queries.offsets))
-
-
-def _judge(known: NDArray[np.int64], invalid: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """A stray character counts as an unknown residue; many mean another alphabet."""
-    status = np.where(known > 0, PLACED, EMPTY).astype(np.uint8)
-    status[10 * invalid > known] = WRONG_ALPHABET
-    return status
-
-
-def _scatter(values: NDArray[Any], where: NDArray[np.bool_], blank: float) -> NDArray[Any]:
-    if len(values) == len(where):
-        return values
-    spread = np.full(len(where), blank, values.dtype)
-    spread[where] = values
-    return spread
-
-
-def _first_alignments(
-    alignments: Alignments, query: NDArray[np.int64], offsets: NDArray[np.int64]
-) -> Alignments:
-    first = np.flatnonzero(np.diff(query, prepend=-1))
-    return Alignments(
-        alignments.columns[gather(offsets, first)[0]],
-        alignments.strand[first],
-        alignments.score[first],
-        alignments.subset[first],
-        alignments.homologous[first],
-    )
