@@ -88,7 +88,7 @@ def test_screen_finds_what_scoring_every_segment_does(large):
     for query, count in enumerate(shortlist.counts):
         columns, states, _ = sites.take(np.array([query]))
         bounds = placer.bounds[placer.column[columns], states].sum(axis=0, dtype=int)
-        above = placer.costs[:, placer.column[columns], states].sum(axis=1, dtype=int)
+        above = placer.costs[placer.cost_row[:, placer.column[columns], states]].sum(1, dtype=int)
         costs = above.ravel() + np.repeat(bounds[: len(above)], BLOCK)
         cheapest = np.sort(costs[: len(placer.segments.edge) - 1])[:count]
         assert sorted(costs[shortlist.segments[query, :count]]) == list(cheapest)
@@ -122,7 +122,7 @@ def test_threads_build_the_same_tables():
     tree, alignment, *_ = held_out(30, 100, 1)
     one, three = (build_placer(tree, alignment, GTR, threads) for threads in (1, 3))
     assert np.array_equal(one.states, three.states)
-    assert np.array_equal(one.costs, three.costs)
+    assert np.array_equal(one.costs[one.cost_row], three.costs[three.cost_row])
     assert one.log_likelihood == three.log_likelihood
 
 

@@ -36,11 +36,11 @@ def screen(
     margin: float = 4.5,
 ) -> Shortlist:
     """List each query's best segments among those whose `piece` is the query's `wanted` one."""
-    padded = np.full(len(placer.costs) * BLOCK, -1, np.int32)
+    padded = np.full(len(placer.cost_row) * BLOCK, -1, np.int32)
     padded[: len(placer.segments.edge) - 1] = piece[placer.segments.edge[:-1]]
     # Queries from one stretch of the alignment read the same memory.
     order = np.argsort(sites.columns[sites.offsets[:-1]])
-    tables = placer.column, placer.bounds, placer.costs
+    tables = placer.column, placer.bounds, placer.cost_row, placer.costs
     return Shortlist(*_screen(*tables, sites, order, padded, wanted, margin))
 
 
@@ -54,6 +54,7 @@ def _limit(best: int, sites: int, margin: float) -> int:
 def _screen(
     table_column: NDArray[np.int32],
     bounds: NDArray[np.uint8],
+    cost_row: NDArray[np.int32],
     costs: NDArray[np.uint8],
     sites: Sites,
     order: NDArray[np.int64],
@@ -64,7 +65,7 @@ def _screen(
     width, size, padded_blocks = bounds.shape
     shortlist = np.empty((len(wanted), MOST_SEGMENTS), np.int32)
     counts = np.zeros(len(wanted), np.int64)
-    rows = np.empty(width, np.int64)
+    rows, listed = np.empty(width, np.int64), np.empty(width, np.int64)
     block_cost = np.empty(padded_blocks, np.int32)
     segment_cost = np.empty(len(piece), np.int32)
     passed = np.empty(len(piece), np.int32)
@@ -82,7 +83,7 @@ def _screen(
                 stop = min(start + 256, count)
                 cost += _sum_rows(bounds, first, padded_blocks, rows, start, stop)
             simd.store(block_cost, first, cost)
-        for block in range(len(costs), padded_blocks):
+        for block in range(len(cost_row), padded_blocks):
             block_cost[block] = _FAR
 
         best, limit, found = _FAR, _FAR - 1, 0
@@ -98,7 +99,9 @@ def _screen(
             block_cost[block] = _FAR
             for start in range(0, count, _STRIDE):
                 stop = min(start + _STRIDE, count)
-                cost += _sum_rows(costs, block * width * size * BLOCK, BLOCK, rows, start, stop)
+                for at in range(start, stop):
+                    listed[at] = simd.item(cost_row, block * width * size + simd.item(rows, at))
+                cost += _sum_rows(costs, np.int64(0), np.int64(BLOCK), listed, start, stop)
                 if simd.bits(cost <= limit) == 0:
                     break
             if simd.smallest(cost) < best:

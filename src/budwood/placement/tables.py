@@ -15,7 +15,7 @@ from budwood.core.jit import kernel, subkernel
 from budwood.core.sequences import offsets_of, owners
 from budwood.core.simd import LANES
 from budwood.core.tree import Tree
-from budwood.core.workers import run_all
+from budwood.core.workers import ordered_map
 from budwood.likelihood.model import Model
 from budwood.likelihood.posteriors import Posteriors
 
@@ -49,7 +49,8 @@ class Placer(NamedTuple):
     column: NDArray[np.int32]  # Alignment column -> column of these tables; -1 if all gaps.
     states: NDArray[np.uint32]  # (point, states / 4, column): four probability bytes a word.
     bounds: NDArray[np.uint8]  # (column, state, block): the least cost in the block.
-    costs: NDArray[np.uint8]  # (block, column, state, segment): cost above that bound.
+    cost_row: NDArray[np.int32]  # (block, column, state): a row of `costs`.
+    costs: NDArray[np.uint8]  # (row, segment): cost above the bound. Most use row 0, all zeros.
     rate_posterior: NDArray[np.float32]  # (column, rate)
     transitions: NDArray[np.float32]  # (query code, rate, state, pendant)
     log_frequency: NDArray[np.float64]  # By query code, for columns that are all gaps.
@@ -70,20 +71,27 @@ def build_placer(
     size, width, blocks = model.alphabet.size, _pad(len(used), LANES), -(-points.root // BLOCK)
     states = simd.aligned_zeros((len(points), size // 4, width), np.uint32)
     bounds = simd.aligned_zeros((width, size, _pad(blocks, BLOCK)), np.uint8)
-    costs = simd.aligned_zeros((blocks, width, size, BLOCK), np.uint8)
+    cost_row = np.zeros((blocks, width, size), np.int32)
+    # Memory that is never written to costs nothing.
+    costs = simd.aligned_zeros((cost_row.size + 1, BLOCK), np.uint8)
     rate_posterior = np.zeros((width, len(model.rates)), np.float32)
     column_likelihood = np.zeros(width)
     posteriors = Posteriors(points, alignment, model)
     usual = model.transitions(model.rates * usual_pendant)
 
-    def fill(first: int) -> None:
+    def fill(first: int) -> NDArray[np.uint8]:
         column_likelihood[first : first + LANES], rates, slab = posteriors.slab(first)
         rate_posterior[first : first + LANES] = rates.T
         mixed = np.einsum("rsq,rc->qsc", usual, rates).astype(np.float32, order="C")
         _fill_states(slab, first, states)
-        _fill_costs(slab, mixed, points.parent, first, bounds, costs)
+        return _list_costs(slab, mixed, points.parent, first, bounds, cost_row)
 
-    run_all(fill, range(0, width, LANES), threads)
+    rows, slabs = 1, range(0, width, LANES)
+    for first, listed in zip(slabs, ordered_map(fill, slabs, threads), strict=True):
+        own = cost_row[:, first : first + LANES]
+        own += (own > 0) * np.int32(rows - 1)
+        costs[rows : rows + len(listed)] = listed
+        rows += len(listed)
     allowed = model.alphabet.allowed
     by_state = model.transitions(np.outer(model.rates, PENDANTS))
     transitions = simd.aligned_zeros((len(allowed), len(model.rates), size, LANES), np.float32)
@@ -94,7 +102,8 @@ def build_placer(
         column,
         states,
         bounds,
-        costs,
+        cost_row,
+        costs[:rows],
         rate_posterior,
         transitions,
         np.log((allowed @ model.frequencies).clip(1e-12)),
@@ -146,15 +155,18 @@ def _point_cost(slab: NDArray[np.float32], mixed: NDArray[np.float32], point: in
 
 
 @kernel
-def _fill_costs(
+def _list_costs(
     slab: NDArray[np.float32],
     mixed: NDArray[np.float32],
     parent: NDArray[np.int32],
     first: int,
     bounds: NDArray[np.uint8],
-    costs: NDArray[np.uint8],
-) -> None:
-    """A segment costs what the cheaper of its ends does: no point on it can do better."""
+    cost_row: NDArray[np.int32],
+) -> NDArray[np.uint8]:
+    """Return a slab's rows of costs, which `cost_row` numbers from 1.
+
+    A segment costs what the cheaper of its ends does: no point on it can do better.
+    """
     points, size = slab.shape[:2]
     at_point = np.empty((points, size, LANES), np.uint8)
     for point in range(points):
@@ -163,9 +175,10 @@ def _fill_costs(
                 at_point, (point * size + state) * LANES, _point_cost(slab, mixed, point, state)
             )
     tile = np.empty((BLOCK, LANES), np.uint8)
-    for block in range(len(costs)):
+    costs, rows = np.empty((len(cost_row) * size * LANES, BLOCK), np.uint8), 0
+    for block in range(len(cost_row)):
         for state in range(size):
-            least = simd.splat(np.uint8(255), LANES)
+            least, most = simd.splat(np.uint8(255), LANES), simd.splat(np.uint8(0), LANES)
             for lane in range(BLOCK):
                 # The last block is filled up with copies of the last segment.
                 point = min(block * BLOCK + lane, points - 2)
@@ -174,9 +187,13 @@ def _fill_costs(
                     simd.load(at_point, (parent[point] * size + state) * LANES, LANES),
                 )
                 simd.store(tile, lane * LANES, cost)
-                least = simd.minimum(least, cost)
+                least, most = simd.minimum(least, cost), simd.maximum(most, cost)
             for column in range(LANES):
                 bound = least[column]
                 bounds[first + column, state, block] = bound
-                for lane in range(BLOCK):
-                    costs[block, first + column, state, lane] = tile[lane, column] - bound
+                if most[column] > bound:
+                    for lane in range(BLOCK):
+                        costs[rows, lane] = tile[lane, column] - bound
+                    rows += 1
+                    cost_row[block, first + column, state] = rows
+    return costs[:rows]
