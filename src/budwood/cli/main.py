@@ -46,6 +46,7 @@ def _tune_process() -> None:
     os.environ.update(dict.fromkeys(_MATHS_THREADS, "1"))
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0002)  # A worker back from a kernel needs the GIL only briefly.
 
 
 def _app() -> App:

@@ -42,6 +42,8 @@ class Batch:
 
     def keep(self, wanted: NDArray[np.bool_]) -> "Batch":
         """Keep the positions of `data` that are wanted."""
+        if wanted.all():
+            return self
         positions = np.flatnonzero(wanted)
         return Batch(self.data[positions], np.searchsorted(positions, self.offsets))
 

@@ -59,13 +59,11 @@ def align_queries(
 
 
 def _align_reads(ensemble: Ensemble, reads: Batch, support: float | None) -> Aligned:
-    known = reads.count(reads.data < UNKNOWN)
+    known = reads.lengths - reads.count(reads.data >= UNKNOWN)
     status = judge_letters(known, reads.count(reads.data == INVALID))
     status[reads.lengths > LONGEST_QUERY] = TOO_LONG
     tried = np.repeat(status == PLACED, reads.lengths)
-    clean = Batch(np.minimum(reads.data, UNKNOWN), reads.offsets)
-    if not tried.all():
-        clean = clean.keep(tried)
+    clean = Batch(np.minimum(reads.data, UNKNOWN), reads.offsets).keep(tried)
     if support is None:
         query, share = np.arange(len(clean)), np.ones(len(clean), np.float32)
         found = best = align(ensemble, clean)
