@@ -30,6 +30,7 @@ from budwood.reference.reference import Reference
 
 EMBEDDED = Path(__file__).parents[1] / "data" / "refseq-16s"
 _FORMAT = 1
+_SATURATED = 3.0  # Substitutions per site.
 log = logging.getLogger(__name__)
 
 
@@ -251,6 +252,7 @@ def _prepare(parts: Parts, spec: ModelSpec | None, recipe: _Recipe) -> Prepared:
         log.info("%s", note)
     codes = parts.alphabet.encode(parts.rows)
     tree, model = fit(parts.tree, codes, parts.alphabet, spec, threads=recipe.threads)
+    tree = _with_checked_lengths(tree)
     index = build_index(
         Reference(codes, tree, model, parts.taxonomy),
         alignment_subset_size=recipe.alignment_subset_size,
@@ -263,6 +265,19 @@ def _prepare(parts: Parts, spec: ModelSpec | None, recipe: _Recipe) -> Prepared:
     numbered = format_newick(tree, edge_numbers=True)
     width = codes.shape[1]
     return Prepared(tree, numbered, str(model), parts.alphabet.name, width, parts.taxonomy, index)
+
+
+def _with_checked_lengths(tree: Tree) -> Tree:
+    """Distance methods give negative lengths, and dating programs give years."""
+    if negative := np.count_nonzero(tree.length[:-1] < 0):
+        log.warning("negative branch lengths count as 0 (the tree has %d)", negative)
+    if (usual := np.median(tree.length[:-1])) > _SATURATED:
+        log.warning(
+            "the median branch length is %g, too long for substitutions per site; "
+            "to have lengths fitted, give a model's name or no model",
+            usual,
+        )
+    return tree.with_lengths(np.maximum(tree.length, 0))
 
 
 def _marker(parts: Parts) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from budwood.core.alphabet import UNKNOWN
 from budwood.core.sequences import Batch
 from budwood.core.taxonomy import NO_TAXON
 from budwood.core.tree import Tree
@@ -59,10 +60,10 @@ def calibrate(
     rounds = min(max(_CELLS // (alignment.size * model.alphabet.size), 2), _PARTS, tips)
     reads = min(_READS, _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
     part = rng.permutation(tips) % _PARTS
-    found = []
+    has_residues, found = alignment.min(axis=1) < UNKNOWN, []
     for turn in range(rounds):
         state = hide(taxa, part == turn, rng)
-        if np.count_nonzero(state == PRESENT) < 2:
+        if np.count_nonzero(has_residues[state == PRESENT]) < 2:
             state[:] = PRESENT
         found += _try(tree, alignment, model, taxa, state, reads, subset_size, rng, threads)
     trials = _Trials(*map(np.concatenate, zip(*found, strict=True)))
