@@ -64,3 +64,40 @@ def test_bad_records(reference, queries):
 def test_a_loaded_reference_takes_no_more_parts(reference):
     with pytest.raises(budwood.InputError, match="load_reference"):
         budwood.place({}, reference=reference, model="JC")
+
+
+def test_sequences_with_gaps_or_line_breaks_are_not_taken_for_files(world, reference):
+    plain = world.piece(length=300)
+    expected = budwood.profile({"a": plain}, reference=reference).rows
+    for inside in ("\n", "..", "~", " "):
+        written = plain[:70] + inside + plain[70:]
+        assert budwood.profile({"a": written}, reference=reference).rows == expected
+    with pytest.raises(budwood.InputError, match="cannot be read"):
+        budwood.profile({"a": "absent.fastq.gz"}, reference=reference)
+
+
+@pytest.mark.parametrize("lineage", [None, float("nan"), ["Bacteria"]])
+def test_a_lineage_is_text(world, lineage):
+    with pytest.raises(budwood.InputError, match="'t3'"):
+        budwood.place({}, reference=world.folder, taxonomy=world.lineages | {"t3": lineage})
+
+
+def test_a_small_placement_subset_leaves_no_tip_out_of_reach(world, reference):
+    reads = {f"of_{tip}": world.piece(tip, 0, 400) for tip in world.rows}
+    result = budwood.place(reads, reference=reference, placement_subset_size=1)
+    assert [read.nearest_tip for read in result.reads] == list(world.rows)
+
+
+@pytest.mark.parametrize("labels", ["calibrated", "tipp"])
+def test_a_pair_placed_by_its_second_read_shows_that_read(world, reference, labels):
+    mate, options = turn(world.piece()), {"extended_alignment": True, "labels": labels}
+    alone = budwood.place({"p": mate}, reference=reference, **options)
+    for first in ("G" * 100, "N" * 100, "---"):
+        pair = budwood.place([("p", first, mate)], reference=reference, **options)
+        assert pair.extended_alignment == alone.extended_alignment
+
+
+def test_tipp_with_no_support_asked_follows_the_best_placement(world, reference):
+    query = {"q": world.piece("t4", 0, 400)}
+    (read,) = budwood.place(query, reference=reference, labels="tipp", placement_support=0).reads
+    assert read.lineage == world.lineages["t4"]

@@ -114,7 +114,18 @@ class Examiner:
         outcomes["distal"], outcomes["pendant"] = of_best(rows.distal), pendant
         if self._keep_alignments:
             _keep_alignments(outcomes["aligned"], text, queries.data != GAP, found)
+            self._show_aligned_mates(keys, outcomes["aligned"])
         return outcomes
+
+    def _show_aligned_mates(self, keys: Sequence[Key], kept: NDArray[np.object_]) -> None:
+        """Where a pair was placed by its second read alone, that read stands for it."""
+        mates = {
+            pair: key[1]
+            for pair, (key, first) in enumerate(zip(keys, kept, strict=True))
+            if isinstance(key, tuple) and first and first.columns.max(initial=-1) < 0
+        }
+        for pair, second in zip(mates, self(list(mates.values()))["aligned"], strict=True):
+            kept[pair] = second or kept[pair]
 
 
 def _keep_alignments(

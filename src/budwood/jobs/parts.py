@@ -31,6 +31,10 @@ class Parts:
 
 def load_lineages(taxonomy: Lineages) -> dict[str, Lineage]:
     if isinstance(taxonomy, Mapping):
+        if odd := [name for name, text in taxonomy.items() if not isinstance(text, str)]:
+            raise InputError(
+                f"a lineage must be text, or '' if unknown, unlike that of {some(odd)}"
+            )
         return {name: parse_lineage(text) for name, text in taxonomy.items()}
     return read_lineages(taxonomy)
 

@@ -17,6 +17,8 @@ from budwood.jobs.sources import Records, Source, from_files, from_records, is_p
 
 SampleReads = FilePath | tuple[FilePath, FilePath] | Records
 Metadata = Mapping[str, dict[str, str]]  # By sample.
+# Letters, gaps and line breaks; but a short text that ends like `.fa.gz` is meant as a file.
+_SEQUENCE = re.compile(r"(?!.{1,60}\.[A-Za-z]{1,5}\Z)[A-Za-z*?.~\s-]*")
 log = logging.getLogger(__name__)
 
 
@@ -84,7 +86,7 @@ def variant_source(reads: Any) -> Source:
 def _holds_sequences(reads: Mapping[str, Any]) -> bool:
     """Tell {id: sequence} from {sample: file}."""
     first = next(iter(reads.values()), None)
-    is_letters = isinstance(first, str) and re.fullmatch(r"[.]*[A-Za-z*?-]*[.]*", first)
+    is_letters = isinstance(first, str) and _SEQUENCE.fullmatch(first)
     return bool(is_letters) and not Path(str(first)[:200]).is_file()
 
 

@@ -34,7 +34,7 @@ def label_by_support(
     # Whole numbers, so that a query's running sum does not depend on the queries before it.
     weight = np.rint(placements.weight * np.float64(2**30)).astype(np.int64)
     before = np.cumsum(weight) - weight
-    needed = before - before[starts[query]] < support * 2**30
+    needed = before - before[starts[query]] < max(support * 2**30, 1)
     depth = np.logical_and.reduceat(agrees | ~needed[:, None], starts).sum(axis=1)
     rank = np.where(depth > 0, depth, len(RANKS)) - 1
     inside = np.add.reduceat(weight * agrees[np.arange(len(query)), rank[query]], starts) / 2**30

@@ -64,9 +64,12 @@ class Analyser:
         if taxonomy is not None and settings.labels == "tipp":
             self._lineages = edge_lineages(tree, taxonomy)
         if settings.placement_subset_size and index.ensemble is not None and not settings.aligned:
-            self._piece = centroid_subsets(tree, settings.placement_subset_size)
-            self._piece_of_subset = np.zeros(index.ensemble.piece.max() + 1, np.int32)
-            self._piece_of_subset[index.ensemble.piece[tree.tips]] = self._piece[tree.tips]
+            subset = index.ensemble.piece[tree.tips]
+            # A smaller piece would put some of an HMM's own tips out of reach.
+            size = max(settings.placement_subset_size, int(np.bincount(subset).max()))
+            self._piece = centroid_subsets(tree, size)
+            self._piece_of_subset = np.zeros(subset.max() + 1, np.int32)
+            self._piece_of_subset[subset] = self._piece[tree.tips]
 
     def __call__(self, queries: Batch, mates: Batch | None = None) -> Findings:
         """Take codes, gaps and `INVALID` included; `mates[i]` is query i's mate, or empty."""
