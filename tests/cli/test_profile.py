@@ -182,3 +182,8 @@ def test_demo(tmp_path, capsys):
     assert np.abs(shares[:, 0] - shares[:, 1]).sum() / 2 < 10  # Two runs, in percent.
     assert len(set(re.search(r"(\d+) simulated, (\d+) rejected", printed).groups())) == 1
     assert "simulated" in (tmp_path / "budwood-demo/report.html").read_text()
+
+
+def test_eukaryotic_rrna_is_not_taken_for_16s(shared, out):
+    assert budwood("place", shared / "alignment/crw/ssu-eukarya.ref.fasta.gz", "-o", out) == 0
+    assert {row["status"] for row in table(out / "reads.tsv")} == {"off_target"}

@@ -19,7 +19,7 @@ from budwood.placement.tables import BLOCK, build_placer
 GTR = parse_model("GTR{0.8/2.1/1.4/0.8/3.5/1}+FU{0.25/0.23/0.32/0.2}+G4m{0.7}").model
 JC = parse_model("JC+G4m{1.0}").model
 MODELS = [GTR, parse_model("HKY{1/4}+FU{0.3/0.2/0.2/0.3}+IU{0.2}+G4m{1.5}").model]
-MODELS += [parse_model("LG+G4m{1.0}").model]
+MODELS += [parse_model("LG+G4m{1.0}").model, parse_model("K80{1/6}+G4m{0.15}").model]
 
 
 def exact_likelihood(tree, alignment, model, query, edge, distal, pendant):
@@ -49,7 +49,7 @@ def held_out(tips, width, seed, states=4, mean_length=0.05, queries=1):
     return full.keep_tips(kept)[0], rows[kept], rows[~kept], full, kept
 
 
-@pytest.mark.parametrize("model", MODELS, ids=["GTR+G", "HKY+I+G", "LG+G"])
+@pytest.mark.parametrize("model", MODELS, ids=["GTR+G", "HKY+I+G", "LG+G", "K80+G, very uneven"])
 @pytest.mark.parametrize("seed", range(3))
 def test_optima_agree_with_the_exact_likelihood(model, seed):
     tree, alignment, (query,), *_ = held_out(7, 120, seed, model.alphabet.size)
@@ -71,6 +71,15 @@ def test_optima_agree_with_the_exact_likelihood(model, seed):
     for edge, likelihood, _, *point in zip(*found.best_rows()[1:], strict=True):
         assert likelihood == pytest.approx(best[edge], abs=0.35)
         assert exact(edge, point) == pytest.approx(best[edge], abs=0.15)
+
+
+def test_one_posterior_serves_all_rates_on_a_large_tree():
+    tree, alignment, queries, *_ = held_out(150, 300, 0, queries=3)
+    found = place(build_placer(tree, alignment, GTR), Sites.from_rows(queries))
+    for query, row in zip(queries, found.offsets, strict=False):
+        edge, likelihood, _, *point = (field[row] for field in found[1:])
+        exact = exact_likelihood(tree, alignment, GTR, query, edge, *point)
+        assert likelihood == pytest.approx(exact, abs=0.5)
 
 
 @pytest.fixture(scope="module")

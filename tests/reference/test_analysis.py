@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import evolve, random_tree
+from support import codes, evolve, random_tree
 
 from budwood.core.alphabet import COMPLEMENT, DNA, GAP, INVALID, UNKNOWN
 from budwood.core.sequences import Batch
 from budwood.core.taxonomy import Lineage, Taxonomy
 from budwood.ensemble.align import align
+from budwood.formats.newick import parse_newick
 from budwood.likelihood.spec import parse_model
 from budwood.reference.analysis import Analyser, Settings
 from budwood.reference.index import build_index
@@ -54,6 +55,21 @@ def test_aligned_junk_is_off_target(world):
     found = analyser(aligned=True)(batch(junk, [GAP] * 400, rows[3]))
     assert statuses(found) == ["off_target", "empty", "placed"]
     assert found.nearest_tip.tolist() == [-1, -1, 3]
+
+
+def test_a_snippet_of_the_marker_in_a_foreign_read_is_off_target(world):
+    rows, analyser = world
+    marker, junk = rows[5][rows[5] != GAP], np.random.default_rng(0).integers(4, size=150)
+    found = analyser()(batch(marker[-35:], [*marker[-35:], *junk], [*marker[-80:], *junk]))
+    assert statuses(found) == ["placed", "off_target", "placed"]
+
+
+def test_a_copy_of_a_tip_is_placed_on_a_reference_of_ten_columns():
+    rows = np.array([codes(row) for row in ("ACGGTCATTG", "ACGGTCATAG", "ACTGTCCTAG")])
+    tree = parse_newick("(A:0.1,B:0.1,C:0.2);")
+    index = build_index(Reference(rows, tree, MODEL))
+    found = Analyser(tree, DNA, None, index, Settings())(batch(*rows))
+    assert found.nearest_tip.tolist() == [0, 1, 2]
 
 
 def test_both_mates_inform_a_pair_and_either_can_carry_it(world):

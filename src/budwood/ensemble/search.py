@@ -116,7 +116,7 @@ def _search(
         if n == 0:
             continue
         given = _orient(data[start : start + n], ensemble.router.letters, work.sides)
-        needed = threshold(n, ensemble.searched)
+        needed = threshold(n, ensemble.profiles.length[ensemble.root], ensemble.searched)
         for slot in range(len(podium.score)):
             podium.score[slot], podium.bits[slot], podium.model[slot] = IMPOSSIBLE, 0, -1
 

@@ -29,9 +29,12 @@ def independent_states(
 
 
 @subkernel
-def threshold(residues: int, states: float) -> float:
-    """Return the bits that a query needs after a search of so many independent states."""
-    return np.log2(residues * states) + SURPRISE
+def threshold(residues: int, length: int, states: float) -> float:
+    """Return the bits that a query needs after a search of so many independent states.
+
+    A model of a few columns could never give that many: a copy of it passes all the same.
+    """
+    return min(np.log2(residues * states) + SURPRISE, 1.1 * max(residues, length))
 
 
 @subkernel

@@ -14,8 +14,8 @@ from budwood.labels.landscape import Landscape
 from budwood.labels.regression import TERMS
 
 # By default, from domain to species. A mix-up between sister genera is a small error, so a genus
-# need only be likelier than not; but no taxon is named if the organism may well be outside it.
-LEAST_CONFIDENCE = np.array([0.8, 0.8, 0.8, 0.8, 0.8, 0.5, 0.8])
+# needs less; but no taxon is named if the organism may well be outside it.
+LEAST_CONFIDENCE = np.array([0.8, 0.8, 0.8, 0.8, 0.8, 0.55, 0.8])
 MOST_NOVELTY = 0.2
 
 

@@ -62,7 +62,7 @@ def calibrate(
     part = rng.permutation(tips) % _PARTS
     has_residues, found = alignment.min(axis=1) < UNKNOWN, []
     for turn in range(rounds):
-        state = hide(taxa, part == turn, rng)
+        state = hide(taxa, part == turn, rng, a_domain=turn == 0)
         if np.count_nonzero(has_residues[state == PRESENT]) < 2:
             state[:] = PRESENT
         found += _try(tree, alignment, model, taxa, state, reads, subset_size, rng, threads)

@@ -15,7 +15,7 @@ from budwood.labels.edit_distance import edit_distances
 from budwood.labels.landscape import SMALL, TRAITS, Landscape
 from budwood.placement.place import Placements
 from budwood.placement.sites import AlignedReads, Sites
-from budwood.placement.tables import PROBABILITY, Placer
+from budwood.placement.tables import Placer, letter_chance
 
 # Every feature is the logarithm of a positive number. They come in four groups.
 FEATURES = 32
@@ -114,10 +114,9 @@ def _describe_reads(
         for site in range(sites.offsets[query], sites.offsets[query + 1]):
             column, code = placer.column[sites.columns[site]], sites.codes[site]
             speed += rate[sites.columns[site]]
-            if column >= 0 and code // 4 < placer.states.shape[1]:
-                at_child = placer.states[child, code // 4, column] >> 8 * (code % 4) & 255
-                at_parent = placer.states[parent, code // 4, column] >> 8 * (code % 4) & 255
-                miss = 1.0 - PROBABILITY[max(at_child, at_parent)]
+            if column >= 0 and code < placer.bounds.shape[1]:
+                at_child = letter_chance(placer, child, column, code)
+                miss = 1.0 - max(at_child, letter_chance(placer, np.int64(parent), column, code))
                 slow = rate[sites.columns[site]] < _SLOW
                 misses += miss
                 slow_sites += slow

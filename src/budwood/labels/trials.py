@@ -21,15 +21,24 @@ def long_from(alphabet: Alphabet) -> int:
 
 
 def hide(
-    taxa: NDArray[np.int32], hidden_tips: NDArray[np.bool_], rng: np.random.Generator
+    taxa: NDArray[np.int32],
+    hidden_tips: NDArray[np.bool_],
+    rng: np.random.Generator,
+    a_domain: bool,
 ) -> NDArray[np.int64]:
-    """Return each tip's state, after hiding a few whole taxa, mostly small ones, at every rank."""
+    """Return each tip's state, after hiding a few whole taxa, mostly small ones, at every rank.
+
+    Only a hidden domain shows what a homologue from outside all known taxa looks like.
+    """
     state = np.where(hidden_tips, TIP_HIDDEN, PRESENT)
     for of_rank in taxa.T[1:]:
         _, members, size = np.unique(of_rank, return_inverse=True, return_counts=True)
         chance = _HIDDEN_FOR_EACH_RANK * len(taxa) / len(size) / size
         chosen = (rng.random(len(size)) < chance) & (size <= len(taxa) // 10)
         state[chosen[members] & (of_rank != NO_TAXON)] = TAXON_HIDDEN
+    domains, size = np.unique(taxa[:, 0], return_counts=True)
+    if a_domain and size.min() <= len(taxa) // 4:
+        state[taxa[:, 0] == domains[size.argmin()]] = TAXON_HIDDEN
     return state
 
 

@@ -32,3 +32,12 @@ class Posteriors:
         for done, (_, arguments) in enumerate(self._pruner.descents(shares)):
             add_posteriors(*arguments, self._local.states, done == 0)
         return logs, shares.astype(np.float32), self._local.states
+
+    def slab_by_rate(self, first_column: int) -> tuple[NDArray[np.float64], Floats, Floats]:
+        """Like `slab`, but (nodes, rates * states, 16): the state posteriors given each rate."""
+        logs, shares = self._pruner.prune(first_column)
+        joint = np.zeros((len(shares), *self._shape), np.float32)
+        for category, arguments in self._pruner.descents(shares):
+            add_posteriors(*arguments, joint[category], True)
+        joint /= joint.sum(axis=2, keepdims=True).clip(1e-30)
+        return logs, shares.astype(np.float32), np.concatenate(joint, axis=1)

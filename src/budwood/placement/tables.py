@@ -2,6 +2,9 @@
 
 Long edges are cut into segments, so that the posterior anywhere is close to a linear blend of
 those at the two nearest points. Segment i runs from point i to its parent.
+
+On a large tree a column's rate is nearly certain, and one posterior serves for all rates. On a
+small one it is not, and a "state" here is a pair of a rate and a letter.
 """
 
 from typing import Any, NamedTuple
@@ -20,6 +23,7 @@ from budwood.likelihood.model import Model
 from budwood.likelihood.posteriors import Posteriors
 
 BLOCK = 64  # Segments that are screened together.
+_SMALL_TREE = 100  # Tips.
 _FEWEST_POINTS = 200  # A small tree can afford short segments.
 COST_UNIT = 16  # Screening costs are in this fraction of a log unit.
 # One lane for each pendant length: as good as zero, then doubling.
@@ -48,8 +52,8 @@ class Placer(NamedTuple):
     first_edge: NDArray[np.int32]  # The edges below edge i are `first_edge[i]` to `i - 1`.
     column: NDArray[np.int32]  # Alignment column -> column of these tables; -1 if all gaps.
     states: NDArray[np.uint32]  # (point, states / 4, column): four probability bytes a word.
-    bounds: NDArray[np.uint8]  # (column, state, block): the least cost in the block.
-    cost_row: NDArray[np.int32]  # (block, column, state): a row of `costs`.
+    bounds: NDArray[np.uint8]  # (column, letter, block): the least cost in the block.
+    cost_row: NDArray[np.int32]  # (block, column, letter): a row of `costs`.
     costs: NDArray[np.uint8]  # (row, segment): cost above the bound. Most use row 0, all zeros.
     rate_posterior: NDArray[np.float32]  # (column, rate)
     transitions: NDArray[np.float32]  # (query code, rate, state, pendant)
@@ -69,7 +73,11 @@ def build_placer(
     points, segments = _cut_long_edges(tree, usual_pendant, len(used) * model.alphabet.size)
 
     size, width, blocks = model.alphabet.size, _pad(len(used), LANES), -(-points.root // BLOCK)
-    states = simd.aligned_zeros((len(points), size // 4, width), np.uint32)
+    rates_apart = len(tree.tips) <= _SMALL_TREE
+    # (rate, group): whether the rate draws on that group of states.
+    draws = np.eye(len(model.rates)) if rates_apart else np.ones((len(model.rates), 1))
+    state_count = draws.shape[1] * size
+    states = simd.aligned_zeros((len(points), state_count // 4, width), np.uint32)
     bounds = simd.aligned_zeros((width, size, _pad(blocks, BLOCK)), np.uint8)
     cost_row = np.zeros((blocks, width, size), np.int32)
     # Memory that is never written to costs nothing.
@@ -77,14 +85,17 @@ def build_placer(
     rate_posterior = np.zeros((width, len(model.rates)), np.float32)
     column_likelihood = np.zeros(width)
     posteriors = Posteriors(points, alignment, model)
-    usual = model.transitions(model.rates * usual_pendant)
+    next_slab = posteriors.slab_by_rate if rates_apart else posteriors.slab
+    usual = np.einsum("rg,rsq->rgsq", draws, model.transitions(model.rates * usual_pendant))
 
     def fill(first: int) -> NDArray[np.uint8]:
-        column_likelihood[first : first + LANES], rates, slab = posteriors.slab(first)
+        column_likelihood[first : first + LANES], rates, slab = next_slab(first)
         rate_posterior[first : first + LANES] = rates.T
-        mixed = np.einsum("rsq,rc->qsc", usual, rates).astype(np.float32, order="C")
+        mixed = np.einsum("rgsq,rc->qgsc", usual, rates).astype(np.float32, order="C")
         _fill_states(slab, first, states)
-        return _list_costs(slab, mixed, points.parent, first, bounds, cost_row)
+        return _list_costs(
+            slab, mixed.reshape(size, -1, LANES), points.parent, first, bounds, cost_row
+        )
 
     rows, slabs = 1, range(0, width, LANES)
     for first, listed in zip(slabs, ordered_map(fill, slabs, threads), strict=True):
@@ -94,8 +105,11 @@ def build_placer(
         rows += len(listed)
     allowed = model.alphabet.allowed
     by_state = model.transitions(np.outer(model.rates, PENDANTS))
-    transitions = simd.aligned_zeros((len(allowed), len(model.rates), size, LANES), np.float32)
-    transitions[:] = np.einsum("rpsq,cq->crsp", by_state, allowed).clip(1e-12)
+    transitions = simd.aligned_zeros(
+        (len(allowed), len(model.rates), state_count, LANES), np.float32
+    )
+    by_code = np.einsum("rpsq,cq->crsp", by_state, allowed).clip(1e-12)
+    transitions[:] = np.einsum("rg,crsp->crgsp", draws, by_code).reshape(transitions.shape)
     return Placer(
         segments,
         tree.tips[tree.tip_span[0]],
@@ -130,6 +144,18 @@ def _cut_long_edges(tree: Tree, usual_pendant: float, cells: int) -> tuple[Tree,
     points = Tree(parent, step, [""] * len(edge))
     start = step * (np.arange(len(edge)) - first[edge])
     return points, Segments(parent, first, edge.astype(np.int32), start, step)
+
+
+@subkernel
+def letter_chance(placer: Placer, point: int, column: int, letter: int) -> float:
+    """Return the posterior of one letter at a point, in a column of the tables."""
+    words = placer.bounds.shape[1] // 4
+    groups, chance = placer.states.shape[1] // words, 0.0
+    for group in range(groups):
+        packed = placer.states[point, group * words + letter // 4, column]
+        share = placer.rate_posterior[column, group] if groups > 1 else 1.0
+        chance += share * PROBABILITY[packed >> 8 * (letter % 4) & 255]
+    return min(chance, 1.0)
 
 
 @kernel
@@ -167,7 +193,7 @@ def _list_costs(
 
     A segment costs what the cheaper of its ends does: no point on it can do better.
     """
-    points, size = slab.shape[:2]
+    points, size = len(slab), len(mixed)
     at_point = np.empty((points, size, LANES), np.uint8)
     for point in range(points):
         for state in range(size):

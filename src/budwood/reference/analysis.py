@@ -21,6 +21,8 @@ from budwood.reference.aligning import align_queries
 from budwood.reference.index import Index
 from budwood.reference.status import OFF_TARGET, PLACED, SHORT, TOO_SHORT, judge_letters
 
+_FAR = 1.5  # A pendant length, or a multiple of the reference's longest edge if that is more.
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -60,6 +62,8 @@ class Analyser:
     ) -> None:
         self._alphabet, self._index, self._settings = alphabet, index, settings
         self._named = _named_ancestors(taxonomy)
+        self._farthest = _FAR * tree.length[:-1].max(initial=1.0)
+        self._snippet = min(SHORT[alphabet.name], int(index.placer.column.max()) // 4)
         self._lineages = self._piece = None
         if taxonomy is not None and settings.labels == "tipp":
             self._lineages = edge_lineages(tree, taxonomy)
@@ -105,6 +109,8 @@ class Analyser:
         wanted = None if self._piece is None else self._piece_of_subset[candidates.subset]
         placements = place(placer, candidates.sites, self._piece, wanted)
         fits = bits_over_chance(placer, candidates.sites, placements) >= candidates.bits_needed
+        if ensemble.screen_count == 1:
+            fits &= self._is_typical(placements, candidates.sites, known[candidates.query])
         if not fits.all():
             candidates, placements = candidates.keep(fits), placements.take(np.flatnonzero(fits))
         placed = np.bincount(candidates.query, minlength=len(status)) > 0
@@ -116,6 +122,16 @@ class Analyser:
         return self._label(
             status, strand, score, placements, candidates.sites, candidates.reads, alignments
         )
+
+    def _is_typical(
+        self, placements: Placements, sites: Sites, residues: NDArray[np.int64]
+    ) -> NDArray[np.bool_]:
+        """On a conserved reference, a true read neither lies far out nor aligns only in a snippet.
+
+        What does is a distant homologue, such as 18S beside 16S, or a primer dimer.
+        """
+        near = placements.pendant[placements.offsets[:-1]] <= self._farthest
+        return near & (sites.lengths >= np.minimum(residues // 2, self._snippet))
 
     def _label(
         self,
