@@ -1,0 +1,1 @@
+"""Tree inference: distance, parsimony, likelihood and Bayesian methods."""
