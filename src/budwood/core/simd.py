@@ -236,6 +236,21 @@ def lowest_bit(_: Any, number: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def count_bits(_: Any, vector: Any) -> Any:
+    """count_bits(vector): the number of set bits in each integer lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        name = f"llvm.ctpop.v{kind.count}{kind.element.intrinsic_name}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind]), name
+        )
+        return builder.call(function, arguments)
+
+    return vector(vector), generate
+
+
 def _lanewise(emit: Callable[..., Any], *functions: Any, compares: bool = False) -> None:
     """Give functions of two operands a meaning for vectors: `emit(builder, kind, a, b)`."""
 
