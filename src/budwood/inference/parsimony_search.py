@@ -68,7 +68,7 @@ def measured_tree(
     alignment: Codes,
     alphabet: Alphabet,
 ) -> tuple[Tree, Rows]:
-    """Make a tree with lengths, whose first nodes are the rows in `order`; return its tips' rows."""
+    """The first nodes are the rows in `order`. Return a tree with lengths, and its tips' rows."""
     labels = [names[row] for row in order.tolist()] + [""] * (len(parent) - len(order))
     tree, old = Tree.from_parents(parent, np.zeros(len(parent)), labels)
     rows = order[old[tree.tips]]
