@@ -47,7 +47,11 @@ def test_derivatives_are_finite_differences(text):
         moved = tree.with_lengths(tree.length * np.exp(by_length))
         return log_likelihood(moved, alignment, parameters.model(vector + by_vector))
 
-    found = differentiate(Pruner(tree, alignment, parameters.model(vector)), by_matrix=True)
+    found = differentiate(
+        Pruner(tree, alignment, parameters.model(vector)),
+        np.ones(alignment.shape[1]),
+        by_matrix=True,
+    )
     assert found.log_likelihood == pytest.approx(value(0, 0))
     by_length = [(value(h, 0) - value(-h, 0)) / 0.02 for h in 0.01 * np.eye(len(tree))[:-1]]
     np.testing.assert_allclose(found.lengths * tree.length[:-1], by_length, atol=3e-3)

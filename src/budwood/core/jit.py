@@ -23,3 +23,10 @@ def subkernel(function: Callable[..., Any]) -> Any:
         no_cpython_wrapper=True,
         _nrt=False,
     )(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Like `subkernel`, for a function too large to inline wherever it is called."""
+    return njit(error_model="numpy", no_cfunc_wrapper=True, no_cpython_wrapper=True, _nrt=False)(
+        function
+    )

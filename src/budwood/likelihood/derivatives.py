@@ -30,12 +30,18 @@ class Derivatives:
     frequencies: Doubles  # Of the root's state.
 
 
-def differentiate(pruner: Pruner, *, by_matrix: bool, threads: int = 1) -> Derivatives:
-    """Without `by_matrix`, which costs more, `generator` and `frequencies` are left at 0."""
+def differentiate(
+    pruner: Pruner, counts: Doubles, *, by_matrix: bool, threads: int = 1
+) -> Derivatives:
+    """Take each column `counts` times.
+
+    Without `by_matrix`, which costs more, `generator` and `frequencies` are left at 0.
+    """
+    counts = np.pad(counts, (0, LANES))
     starts = pruner.slab_starts
     groups = (starts[at : at + _GROUP] for at in range(0, len(starts), _GROUP))
     sums = _Sums(pruner, by_matrix)
-    for part in ordered_map(partial(_sum_slabs, pruner, by_matrix), groups, threads):
+    for part in ordered_map(partial(_sum_slabs, pruner, counts, by_matrix), groups, threads):
         sums.add(part)
     model, slopes = pruner.model, sums.slopes[:, :-1].astype(np.float64)
     generator, frequencies = np.zeros_like(model.generator), np.zeros_like(model.frequencies)
@@ -72,15 +78,15 @@ class _Sums:
         self.pair_slopes += other.pair_slopes
 
 
-def _sum_slabs(pruner: Pruner, by_matrix: bool, starts: range) -> _Sums:
+def _sum_slabs(pruner: Pruner, counts: Doubles, by_matrix: bool, starts: range) -> _Sums:
     sums = _Sums(pruner, by_matrix)
     generator = pruner.model.generator.astype(np.float32)[None]
     column_slopes = aligned_zeros((len(pruner.lengths), LANES), np.float32)
     for first in starts:
         logs, shares = pruner.prune(first)
-        count = pruner.alignment.shape[1] - first
-        shares[:, count:] = 0.0
-        sums.log_likelihood += float(logs[:count].sum())
+        copies = counts[first : first + LANES]
+        shares *= copies
+        sums.log_likelihood += float((logs * copies).sum())
         sums.columns += shares.sum(axis=1)
         column_slopes.fill(0.0)
         for category, arguments in pruner.descents(shares):
@@ -92,6 +98,8 @@ def _sum_slabs(pruner: Pruner, by_matrix: bool, starts: range) -> _Sums:
                 sums.slopes[category],
                 sums.pair_slopes[category],
             )
+        if copies.max() > 1:
+            column_slopes /= np.sqrt(np.maximum(copies, 1), dtype=np.float32)
         sums.information += np.einsum("ec,ec->e", column_slopes, column_slopes)
     return sums
 

@@ -1,6 +1,7 @@
 """Fit what a model's specification leaves open, and the tree's lengths, on a fixed topology."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from budwood.likelihood.ascent import Point, ascend
 from budwood.likelihood.derivatives import Doubles, differentiate
 from budwood.likelihood.model import Model
 from budwood.likelihood.parameters import Parameters
-from budwood.likelihood.pruning import Pruner, log_likelihood, state_bits
+from budwood.likelihood.patterns import Patterns, find_patterns
+from budwood.likelihood.pruning import Pruner, column_log_likelihoods, state_bits
 from budwood.likelihood.spec import ModelSpec, Part, parse_model
 
 LENGTH_RANGE = (1e-6, 10.0)
@@ -30,6 +32,42 @@ def fit(
 
     Given values stay as they are. So do the lengths, unless they are free or some are missing.
     """
+    model, free = starting_model(alignment, alphabet, spec)
+    if np.isnan(tree.length[:-1]).any() or not (tree.length[:-1] > 0).any():
+        free |= Part.LENGTHS
+    if not free:
+        return tree, model
+    patterns, distance = _slowest_first(alignment)
+    if Part.LENGTHS in free:
+        tree = _starting_tree(tree, patterns, model, distance, threads)
+    return refit(tree, patterns, model, free, threads=threads)[:2]
+
+
+class Fitted(NamedTuple):
+    tree: Tree
+    model: Model
+    log_likelihood: float
+
+
+def refit(
+    tree: Tree,
+    patterns: Patterns,
+    model: Model,
+    free: Part,
+    *,
+    tolerance: float = _TOLERANCE,
+    threads: int = 1,
+) -> Fitted:
+    """Climb from these lengths and values until steps gain under `tolerance` of the whole."""
+    problem = _Problem(tree, patterns, model, free, threads)
+    top = ascend(problem.evaluate, problem.start, tolerance)
+    return Fitted(*problem.result(top.position), top.value)
+
+
+def starting_model(
+    alignment: Codes, alphabet: Alphabet, spec: ModelSpec | None
+) -> tuple[Model, Part]:
+    """Count what is to be counted; return the model and the parts that are left to fit."""
     default = "GTR+G" if alphabet is DNA else "LG+G"
     spec = spec or parse_model(default)
     if spec.model.alphabet is not alphabet:
@@ -38,21 +76,13 @@ def fit(
             f"alignment holds {alphabet.name} sequences; try {default}, or give no model"
         )
     model, free = spec.model, spec.free
-    if np.isnan(tree.length[:-1]).any() or not (tree.length[:-1] > 0).any():
-        free |= Part.LENGTHS
     if Part.FREQUENCIES in spec.counted | free:
         model = replace(model, composition=count_frequencies(alignment, alphabet))
     if Part.INVARIANT in spec.counted | free:
         share = count_invariant(alignment, alphabet)
         start = max(share / 2, 0.01)  # Some constant columns are merely slow.
         model = replace(model, invariant=start if Part.INVARIANT in free else share)
-    if not free:
-        return tree, model
-    alignment, distance = _slowest_first(alignment)
-    if Part.LENGTHS in free:
-        tree = _starting_tree(tree, alignment, model, distance, threads)
-    problem = _Problem(tree, alignment, model, free, threads)
-    return problem.result(ascend(problem.evaluate, problem.start, _TOLERANCE).position)
+    return model, free
 
 
 def count_frequencies(alignment: Codes, alphabet: Alphabet) -> tuple[float, ...]:
@@ -80,25 +110,26 @@ def _pieces(alignment: Codes) -> list[Codes]:
     return np.array_split(alignment, 1 + alignment.size // 2**18)
 
 
-def _slowest_first(alignment: Codes) -> tuple[Codes, float]:
-    """Drop empty columns and sort the rest by how often neighbouring tips differ; return that too.
+def _slowest_first(alignment: Codes) -> tuple[Patterns, float]:
+    """Sort the distinct columns by how often neighbouring tips differ; return that too.
 
     Columns of one slab then share a rate, and the pass down the tree skips the other rates.
     """
+    patterns = find_patterns(alignment)
     step = 1 + len(alignment) // _SAMPLED_PAIRS
-    upper, lower = alignment[:-1:step], alignment[1::step]
+    upper, lower = patterns.codes[:-1:step], patterns.codes[1::step]
     known = (upper < UNKNOWN) & (lower < UNKNOWN)
     pairs, changes = known.sum(axis=0), (known & (upper != lower)).sum(axis=0)
     order = np.argsort((changes + 0.5) / (pairs + 1), kind="stable")
-    order = order[alignment.min(axis=0)[order] < UNKNOWN]
-    return alignment.take(order, axis=1), (changes.sum() + 1) / (pairs.sum() + 2)
+    distance = (changes @ patterns.counts + 1) / (pairs @ patterns.counts + 2)
+    return patterns.in_order(order), distance
 
 
 def _starting_tree(
-    tree: Tree, alignment: Codes, model: Model, distance: float, threads: int
+    tree: Tree, patterns: Patterns, model: Model, distance: float, threads: int
 ) -> Tree:
     """Start from the given lengths if they beat equal ones; they may be years, or absent."""
-    shortest = np.clip(min(0.3 / max(alignment.shape[1], 1), distance / 3), *LENGTH_RANGE)
+    shortest = np.clip(min(0.3 / max(patterns.counts.sum(), 1), distance / 3), *LENGTH_RANGE)
     equal = np.append(np.full(len(tree) - 1, max(distance / 3, shortest)), tree.length[-1])
     if np.isnan(tree.length[:-1]).all():
         return tree.with_lengths(equal)
@@ -106,7 +137,9 @@ def _starting_tree(
     given[-1] = tree.length[-1]
     return max(
         (tree.with_lengths(equal), tree.with_lengths(given)),
-        key=lambda start: log_likelihood(start, alignment, model, threads=threads),
+        key=lambda start: (
+            column_log_likelihoods(start, patterns.codes, model, threads=threads) @ patterns.counts
+        ),
     )
 
 
@@ -117,13 +150,13 @@ class _Problem:
     """
 
     def __init__(
-        self, tree: Tree, alignment: Codes, model: Model, free: Part, threads: int
+        self, tree: Tree, patterns: Patterns, model: Model, free: Part, threads: int
     ) -> None:
         self._tree, self._threads = tree, threads
         self._edges = len(tree) - 1 if Part.LENGTHS in free else 0
         self._by_matrix = bool(free & (Part.EXCHANGE | Part.FREQUENCIES))
         self._parameters = Parameters(model, free)
-        self._pruner = Pruner(tree, alignment, model)
+        self._pruner, self._counts = Pruner(tree, patterns.codes, model), patterns.counts
         self.start = np.append(np.sqrt(tree.length[: self._edges]), self._parameters.start)
 
     def result(self, position: Doubles, digits: int = _DIGITS) -> tuple[Tree, Model]:
@@ -134,11 +167,13 @@ class _Problem:
     def evaluate(self, position: Doubles) -> Point:
         tree, model = self.result(position, digits=17)
         self._pruner.update(tree.length, model)
-        found = differentiate(self._pruner, by_matrix=self._by_matrix, threads=self._threads)
+        found = differentiate(
+            self._pruner, self._counts, by_matrix=self._by_matrix, threads=self._threads
+        )
         roots, vector = np.split(position, [self._edges])
         changes = self._pruner.lengths[:-1] ** 2 * found.information
         slope, curvature = self._parameters.slope_and_curvature(
-            vector, found, changes.sum(), self._pruner.alignment.shape[1]
+            vector, found, changes.sum(), int(self._counts.sum())
         )
         curvature += np.eye(len(vector))
         # A column's likelihood is nearly linear in a length, so information is minus curvature.

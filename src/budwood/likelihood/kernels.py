@@ -62,7 +62,7 @@ def gather_tips(
 
 
 @subkernel
-def _multiply(
+def multiply(
     states: Any, matrices: Any, matrix: int, transposed: Any, work: Any, source: int, target: int
 ) -> None:
     """Multiply a block by a matrix, four rows at a time."""
@@ -94,12 +94,12 @@ def _send_up(states: Any, block: Any, node: int, masks: Any, chances: Any, work:
         allowed = load(masks, (-1 - index) * LANES, LANES)
         for state in range(len(states)):
             store(work, partial + state * LANES, convert((allowed >> state) & 1, np.float32))
-    _multiply(states, chances, node, np.bool_(False), work, partial, _MESSAGE * span)
+    multiply(states, chances, node, np.bool_(False), work, partial, _MESSAGE * span)
     return partial
 
 
 @subkernel
-def _power_of_two(exponent: Any) -> Any:
+def power_of_two(exponent: Any) -> Any:
     return reinterpret((exponent + 127) << 23, np.float32)
 
 
@@ -134,7 +134,7 @@ def prune(
             for at in range(LANES, span, LANES):
                 top = maximum(top, load(exponents, at, LANES))
             for at in range(0, span, LANES):
-                factor = _power_of_two(maximum(load(exponents, at, LANES) - top, -100))
+                factor = power_of_two(maximum(load(exponents, at, LANES) - top, -100))
                 store(work, target + at, load(work, target + at, LANES) * factor)
                 store(exponents, at, zero)
             scale += top
@@ -142,7 +142,7 @@ def prune(
         for at in range(LANES, span, LANES):
             peak = maximum(peak, load(work, target + at, LANES))
         exponent = split_exponent(peak)[1]
-        factor = _power_of_two(zero - exponent)
+        factor = power_of_two(zero - exponent)
         for at in range(target, target + span, LANES):
             store(work, at, maximum(load(work, at, LANES) * factor, _MIN_PARTIAL))
         scale += exponent
@@ -163,7 +163,7 @@ def _divide_out(states: Any, work: Any, above: int) -> None:
 def _send_down(states: Any, node: int, chances: Any, work: Any, partial: int) -> None:
     """Replace a node's partial with its posterior, given the outside in the scratch block."""
     span = len(states) * LANES
-    _multiply(states, chances, node, np.bool_(True), work, _MESSAGE * span, _SPARE * span)
+    multiply(states, chances, node, np.bool_(True), work, _MESSAGE * span, _SPARE * span)
     for at in range(0, span, LANES):
         outside = maximum(load(work, _SPARE * span + at, LANES), _MIN_POSTERIOR)
         posterior = maximum(outside * load(work, partial + at, LANES), _MIN_POSTERIOR)
@@ -217,7 +217,7 @@ def add_slopes(
     span = size * LANES
     for node in range(len(parent) - 1, -1, -1):
         partial = _send_up(states, block, node, masks, chances, work)
-        _multiply(
+        multiply(
             states, generator, np.int64(0), np.bool_(False), work, _MESSAGE * span, _SPARE * span
         )
         _divide_out(states, work, item(block, item(parent, node)) * span)

@@ -25,6 +25,8 @@ class Parameters:
         if Part.EXCHANGE in free:
             start = np.ones(model.matrix.parameter_count)
             start[model.matrix.groups] = model.matrix.exchange
+            if model.exchange:
+                start = model.exchange / np.sqrt(max(model.exchange) * min(model.exchange))
             parts.append((start, _RATE_RANGE))
         if Part.FREQUENCIES in free:
             parts.append((model.frequencies, _SHARE_RANGE))

@@ -1,0 +1,106 @@
+"""The steps of the fast, thorough and exhaustive searches."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from budwood.core.workers import ordered_map
+from budwood.inference.ml.exhaustive import try_all
+from budwood.inference.ml.moves import INTERCHANGE, REGRAFT, Effort
+from budwood.inference.ml.regions import Loaded
+from budwood.inference.ml.search import Search
+from budwood.inference.ml.topology import Topology
+
+Stage = Callable[[str], object]
+
+# Posteriors below which a column's rate is left out.
+FAST_FLOOR, SUPPORT_FLOOR, THOROUGH_FLOOR = 0.1, 0.05, 1e-3
+# Gains, as shares of the log-likelihood, at which a fit stops.
+_ROUGH, _GOOD, _EXACT = 3e-4, 1e-5, 1e-7
+
+_FIRST = Effort(tolerance=0.1, margin=5.0, cutoff=0.0, radius=0, tries=0)
+_FAST = Effort(tolerance=0.02, margin=5.0, cutoff=25.0, radius=10, tries=1)
+_WIDE = Effort(tolerance=0.005, margin=12.0, cutoff=60.0, radius=20, tries=3)
+_SHAKEN = Effort(tolerance=0.01, margin=6.0, cutoff=25.0, radius=10, tries=1)
+
+_STARTS = 4
+_PATCH = 30  # Nodes that are shaken together.
+_MAX_ROUNDS, _IDLE_ROUNDS, _ROUND_GAIN = 30, 3, 0.5
+
+
+def fast(search: Search, stage: Stage) -> None:
+    stage("Searching by interchanges")
+    search.lay_out(1.0)
+    search.climb(_FIRST, INTERCHANGE)
+    search.refit(_ROUGH)
+    stage("Searching by regrafts")
+    search.lay_out(FAST_FLOOR)
+    search.climb(_FAST)
+    stage("Fitting the model and the lengths")
+    search.refit(_GOOD)
+
+
+def exhaustive(search: Search, stage: Stage) -> None:
+    """The model is fitted to the best tree so far, and all are tried again if that changes."""
+    stage("Trying every topology")
+    search.lay_out(0.0)
+    search.climb(_WIDE)
+    search.refit(_EXACT)
+    before = -np.inf
+    while search.log_likelihood > before + 0.01:
+        before = search.log_likelihood
+        search.lay_out(0.0)
+        try_all(search)
+        search.refit(_EXACT)
+
+
+def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> None:
+    """Take the best of several starts, and shake it until that stops helping."""
+    fast(search, stage)
+    stage("Searching from other starting trees")
+
+    def restart(seed: int) -> Search:
+        other = replace(search, topology=start(seed), rng=np.random.default_rng(seed), threads=1)
+        fast(other, lambda text: None)
+        return other
+
+    seeds = search.rng.integers(2**31, size=_STARTS - 1).tolist()
+    best = max(
+        [search, *ordered_map(restart, seeds, search.threads)], key=lambda it: it.log_likelihood
+    )
+    search.topology, search.model = best.topology, best.model
+    search.lay_out(THOROUGH_FLOOR)
+    search.climb(_WIDE)
+    search.refit(_GOOD)
+    idle = 0
+    for number in range(1, _MAX_ROUNDS + 1):
+        stage(f"Shaking the tree, round {number}: log-likelihood {search.log_likelihood:,.1f}")
+        before, seed = search.log_likelihood, int(search.rng.integers(2**31))
+        search.lay_out(THOROUGH_FLOOR)
+        search.visit(lambda loaded, seed=seed: _shake(loaded, seed))
+        search.refit(_GOOD)
+        idle = idle + 1 if search.log_likelihood < before + _ROUND_GAIN else 0
+        if idle == _IDLE_ROUNDS:
+            break
+    search.climb(_WIDE)
+    search.refit(_EXACT)
+
+
+def _shake(loaded: Loaded, seed: int) -> None:
+    """The ratchet (Nixon 1999), a patch at a time: climb with resampled columns, then the real."""
+    region = loaded.region
+    rng = np.random.default_rng([seed, int(loaded.slots[0])])
+    counts, leaves = region.counts.copy(), region.topology.tips
+    best, kept = region.smooth(_SHAKEN), region.topology.copy()
+    for centre in rng.integers(leaves - 2, size=3 + 2 * leaves // _PATCH).tolist():
+        patch = region.around(np.array([leaves + centre]), _PATCH)
+        for weights in (counts * rng.exponential(size=len(counts)), counts):
+            region.counts[:] = weights
+            region.pending[patch] = INTERCHANGE | REGRAFT
+            value = region.climb(_SHAKEN)
+        if value > best:
+            best, kept = value, region.topology.copy()
+        else:
+            region.restore(kept)
+    region.restore(kept)
