@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from budwood import tree
+
 if TYPE_CHECKING:
     from budwood.core.errors import InputError
     from budwood.jobs.demo import DemoResult, demo
@@ -24,6 +26,7 @@ __all__ = [
     "place",
     "profile",
     "report",
+    "tree",
 ]
 
 _HOMES = {

@@ -1,7 +1,7 @@
 import pytest
 
 from budwood.core.errors import InputError
-from budwood.formats.alignment import read_alignment
+from budwood.formats.alignment import parse_alignment, read_alignment
 
 
 def read(folder, text):
@@ -55,3 +55,12 @@ def test_a2m_without_dots(tmp_path):
 def test_refusals(tmp_path, text, message):
     with pytest.raises(InputError, match=f"aln: .*{message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "names", [("a_1", "b_2", "c_3"), ("Human", "Rat", "Cat"), ("TA", "G", "C")]
+)
+def test_sequential_phylip_that_also_has_the_shape_of_interleaved(names):
+    rows = ["ACGTACGTAC" * 3, "CCGTACGTAA" * 3, "GCGTACGTAT" * 3]
+    records = (f"{n:<10} {r[:10]}\n{r[10:20]} {r[20:]}\n" for n, r in zip(names, rows, strict=True))
+    assert parse_alignment("3 30\n" + "".join(records)) == ([*names], [r.encode() for r in rows])

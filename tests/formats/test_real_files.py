@@ -10,9 +10,9 @@ from budwood.formats.biom import parse_biom
 from budwood.formats.counts import read_counts
 from budwood.formats.jplace import read_jplace
 from budwood.formats.lineages import read_lineages
-from budwood.formats.newick import parse_newick
 from budwood.formats.reads import read_reads
 from budwood.formats.samples import group_samples
+from budwood.formats.tree_files import parse_trees
 
 
 def sequences(path):
@@ -27,7 +27,7 @@ def alignment(path):
 
 
 def trees(path):
-    found = [parse_newick(f"{text};") for text in path.read_text().split(";") if text.strip()]
+    found = parse_trees(path.read_text())
     return len(found), len(found[0].tips)
 
 
@@ -43,6 +43,7 @@ READERS = {
     "stockholm": alignment,
     "clustal": alignment,
     "newick": trees,
+    "nexus": lambda path: alignment(path) if "matrix" in path.read_text().lower() else trees(path),
     "jplace": placements,
     "biom": lambda path: parse_biom(path.read_bytes())[2].shape,
 }

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from budwood import __version__
 from budwood.cli.commands import COMMANDS
+from budwood.cli.tree import TREE_COMMANDS
 from budwood.core.errors import InputError
 
 BAD_INPUT, FAILED = 2, 1
@@ -38,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status, message = _explain(error)
         print(f"budwood: {message}", file=sys.stderr)
         return status
-    return 0 if words else BAD_INPUT
+    return BAD_INPUT if words in ([], ["tree"]) else 0
 
 
 def _tune_process() -> None:
@@ -63,6 +64,11 @@ def _app() -> App:
     )
     for place, command in enumerate(COMMANDS):
         app.command(command, sort_key=place)
+    about = "Infer, score, root, compare, simulate and draw trees."
+    tree = App(name="tree", help=about, sort_key=len(COMMANDS))
+    for place, command in enumerate(TREE_COMMANDS):
+        tree.command(command, sort_key=place)
+    app.command(tree)
     return app
 
 

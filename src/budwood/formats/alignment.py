@@ -1,4 +1,4 @@
-"""Alignments in FASTA, A2M, Stockholm, Clustal or PHYLIP, told apart by content."""
+"""Alignments in FASTA, A2M, Stockholm, Clustal, PHYLIP or NEXUS, told apart by content."""
 
 import re
 from collections import Counter
@@ -10,9 +10,11 @@ from budwood.core.errors import InputError
 from budwood.formats.a2m import pad_insertions
 from budwood.formats.fasta import PREAMBLE, parse_fasta
 from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.nexus import NEXUS_HEADER, parse_nexus_matrix
 from budwood.formats.phylip import PHYLIP_HEADER, parse_phylip
 from budwood.formats.stockholm import BLOCKS_HEADER, parse_blocks
 
+_FASTA_START = re.compile(f"(?>{PREAMBLE.pattern})>")
 _FASTA_HEADER = re.compile(r"[ \t]*>")
 
 
@@ -22,6 +24,11 @@ def read_alignment(path: FilePath) -> tuple[list[str], NDArray[np.uint8]]:
     with naming(path):
         names, rows = parse_alignment(text)
     return names, np.frombuffer(bytearray().join(rows), np.uint8).reshape(len(rows), -1)
+
+
+def resembles_alignment(text: str) -> bool:
+    headers = (NEXUS_HEADER, BLOCKS_HEADER, PHYLIP_HEADER, _FASTA_START)
+    return any(header.match(text) for header in headers)
 
 
 def parse_alignment(text: str) -> tuple[list[str], list[bytes]]:
@@ -35,6 +42,8 @@ def parse_alignment(text: str) -> tuple[list[str], list[bytes]]:
 
 def _parse(text: str) -> tuple[list[str], list[bytes], list[int]]:
     """Return names, rows and the lines on which they start; FASTA's are counted only if needed."""
+    if NEXUS_HEADER.match(text):
+        return parse_nexus_matrix(text)
     if BLOCKS_HEADER.match(text):
         return parse_blocks(text)
     if PHYLIP_HEADER.match(text):
@@ -42,7 +51,7 @@ def _parse(text: str) -> tuple[list[str], list[bytes], list[int]]:
     text = PREAMBLE.sub("", text, count=1)
     if not text.startswith(">"):
         raise InputError(
-            "not an alignment in FASTA, Stockholm, Clustal or PHYLIP: "
+            "not an alignment in FASTA, Stockholm, Clustal, PHYLIP or NEXUS: "
             + (f"it starts with {text[:30]!r}" if text else "it is empty")
         )
     chunks = list(parse_fasta([text]))
@@ -64,5 +73,5 @@ def _fault(names: list[str], rows: list[bytes], lines: list[int]) -> InputError:
     odd = next(row for row, width in enumerate(widths) if width != widths[usual])
     return InputError(
         f"the rows are not aligned: {names[odd]!r} (line {lines[odd]}) has {widths[odd]} columns, "
-        f"but {names[usual]!r} (line {lines[usual]}) has {widths[usual]}"
+        f"but {names[usual]!r} (line {lines[usual]}) has {widths[usual]}; align them first"
     )

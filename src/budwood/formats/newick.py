@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from math import isfinite, isnan, nan
 
 import numpy as np
@@ -21,6 +23,7 @@ _PLAIN_NODE = re.compile(_NODE.replace("BRACES", "").replace("TAG", ""), re.VERB
 _TAGGED_NODE = re.compile(
     _NODE.replace("BRACES", "{").replace("TAG", rf"(?:\{{\d+\}}{_NOTES})?"), re.VERBOSE
 )
+_BETWEEN_TREES = re.compile(rf"{_NOTES}(?:;{_NOTES})*+")
 _COMMENT = re.compile(r"\[[^\]]*\]")
 _EDGE_TAG = re.compile(r"[\[{](\d+)[\]}]\s*$")
 _NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}',:;="\\]""")
@@ -31,51 +34,78 @@ def read_newick(path: FilePath) -> Tree:
     text = read_text(path)
     with naming(path):
         tree = parse_newick(text)
-        if "" in tree.tip_names:
-            raise InputError(f"tip number {tree.tip_names.index('') + 1} has no name")
-        if repeated := [name for name, count in Counter(tree.tip_names).items() if count > 1]:
-            raise InputError(f"more than one tip is named {some(repeated)}")
+        check_tip_names(tree)
     return tree
 
 
-def parse_newick(text: str) -> Tree:
-    return _parse(text, _PLAIN_NODE)[0]
+def check_tip_names(tree: Tree) -> None:
+    if "" in tree.tip_names:
+        raise InputError(f"tip number {tree.tip_names.index('') + 1} has no name")
+    if repeated := [name for name, count in Counter(tree.tip_names).items() if count > 1]:
+        raise InputError(f"more than one tip is named {some(repeated)}")
+
+
+def parse_newick(text: str, first_line: int = 1) -> Tree:
+    return _parse_only(text, _PLAIN_NODE, first_line)[0]
+
+
+def parse_newicks(text: str) -> Iterator[Tree]:
+    at = _next_tree(text, 0)
+    while at < len(text):
+        tree, _, at = _parse(text, _PLAIN_NODE, at, 1)
+        yield tree
 
 
 def parse_tagged_newick(text: str) -> tuple[Tree, dict[int, int]]:
     """Parse jplace's tree; also return the node below each edge tagged `{n}` or `[n]`."""
-    tree, tails = _parse(text, _TAGGED_NODE)
+    tree, tails = _parse_only(text, _TAGGED_NODE, 1)
     tags = enumerate(map(_EDGE_TAG.search, tails))
     return tree, {int(tag[1]): node for node, tag in tags if tag}
 
 
-def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
-    """Return the tree, and the text that follows each node's label."""
+def _parse_only(text: str, pattern: re.Pattern[str], first_line: int) -> tuple[Tree, list[str]]:
+    if not text.strip():
+        raise InputError("there is no tree")
+    if text.lstrip()[:6].upper() == "#NEXUS":
+        raise InputError("this is NEXUS; save the tree as Newick")
+    tree, tails, at = _parse(text, pattern, 0, first_line)
+    if at < len(text):
+        raise _fault(text, first_line, at, "more follows the first tree; give exactly one")
+    return tree, tails
+
+
+def _next_tree(text: str, at: int) -> int:
+    between = _BETWEEN_TREES.match(text, at)
+    assert between
+    return between.end()
+
+
+def _parse(
+    text: str, pattern: re.Pattern[str], start: int, first_line: int
+) -> tuple[Tree, list[str], int]:
+    """Return a tree, the text that follows each node's label, and where the next tree starts."""
+    fault = partial(_fault, text, first_line)
     labels: list[str] = []
     lengths: list[float] = []
     tails: list[str] = []
     parent: list[int] = []
     clades: list[list[int]] = []  # The children so far of each open parenthesis.
     closed: list[int] = []
-    if not text.strip():
-        raise InputError("there is no tree")
-    if text.lstrip()[:6].upper() == "#NEXUS":
-        raise InputError("this is NEXUS; save the tree as Newick")
-    for node, match in enumerate(pattern.finditer(text)):
+    for node, match in enumerate(pattern.finditer(text, start)):
         opened, quoted, bare, tail, length, end = match.groups()
         if opened:
             if closed:
-                raise _fault(text, match.start(), "a comma is missing")
+                raise fault(match.start(), "a comma is missing")
             for _ in range((_COMMENT.sub("", opened) if "[" in opened else opened).count("(")):
                 clades.append([])
         if end is None:
-            raise _fault(text, match.end(), "this is not Newick; a name may need quotes")
+            raise fault(match.end(), "this is not Newick; a name may need quotes")
         try:
             value = float("".join(length.split("\n"))) if length else nan
         except ValueError:
             value = nan
         if length and not isfinite(value):
-            raise _fault(text, match.start("length"), "a branch length is not a number")
+            raise fault(match.start("length"), "a branch length is not a number")
         if (
             bare
             and not (length or opened or closed)
@@ -83,7 +113,7 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
             and (tails[-1][1:] + bare).isdigit()
             and tails[-1]
         ):
-            raise _fault(text, match.start(), "write branch lengths without a decimal comma")
+            raise fault(match.start(), "write branch lengths without a decimal comma")
         labels.append(quoted.replace("''", "'") if quoted else bare.rstrip() if bare else "")
         lengths.append(value)
         tails.append(tail)
@@ -91,21 +121,19 @@ def _parse(text: str, pattern: re.Pattern[str]) -> tuple[Tree, list[str]]:
         for child in closed:
             parent[child] = node
         if (end in ("", ";")) == bool(clades):
-            raise _fault(text, match.end() - 1, "the parentheses do not match")
+            raise fault(match.end() - 1, "the parentheses do not match")
         if not clades:
             break
         clades[-1].append(node)
         closed = clades.pop() if end == ")" else []
     if len(parent) == 1 and not end:
-        raise _fault(text, 0, "this is not Newick")
-    rest = text[match.end() :].lstrip()
-    if _COMMENT.sub("", rest).strip("; \t\r\n"):
-        raise _fault(text, len(text) - len(rest), "more follows the first tree; give exactly one")
-    return Tree(np.array(parent, np.int32), np.array(lengths), labels), tails
+        raise fault(start, "this is not Newick")
+    tree = Tree(np.array(parent, np.int32), np.array(lengths), labels)
+    return tree, tails, _next_tree(text, match.end())
 
 
-def _fault(text: str, position: int, reason: str) -> InputError:
-    line = text.count("\n", 0, position) + 1
+def _fault(text: str, first_line: int, position: int, reason: str) -> InputError:
+    line = text.count("\n", 0, position) + first_line
     return InputError(
         f"line {line}, near {text[max(0, position - 20) : position + 20]!r}: {reason}"
     )

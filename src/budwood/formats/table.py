@@ -1,9 +1,10 @@
 """Delimited text as people, scripts and spreadsheets save it."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -68,6 +69,13 @@ def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
     if first is None:
         raise InputError("the table holds only comments")
     return first, (row for row in rows if row.cells != first.cells)
+
+
+def format_row(cells: Sequence[object]) -> str:
+    """Join cells by tabs, quoting those that hold a tab or a quote."""
+    line = io.StringIO()
+    csv.writer(line, delimiter="\t", lineterminator="\n").writerow(cells)
+    return line.getvalue()
 
 
 def _is_comment(row: Row, width: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal, get_args
 
 from threadpoolctl import threadpool_limits
 
@@ -32,9 +32,9 @@ class Options:
     def __post_init__(self) -> None:
         if self.labels not in ("calibrated", "tipp"):
             raise InputError(f"--labels must be 'calibrated' or 'tipp', not {self.labels!r}")
-        _check_share("--confidence", self.confidence)
-        _check_share("--alignment-support", self.alignment_support)
-        _check_share("--placement-support", self.placement_support)
+        check_share("--confidence", self.confidence)
+        check_share("--alignment-support", self.alignment_support)
+        check_share("--placement-support", self.placement_support)
         check_count("--placement-subset-size", self.placement_subset_size)
         if self.labels == "tipp" and self.confidence is not None:
             raise InputError("--labels tipp takes --placement-support, not --confidence")
@@ -61,9 +61,15 @@ def check_count(option: str, value: int | None, least: int = 1) -> None:
         raise InputError(f"{option} must be a whole number of {least} or more, not {value!r}")
 
 
-def _check_share(option: str, value: float | None) -> None:
+def check_share(option: str, value: float | None) -> None:
     if value is not None and not 0 <= value <= 1:
         raise InputError(f"{option} must lie between 0 and 1, not {value!r}")
+
+
+def check_choice(option: str, value: str | None, choices: Any) -> None:
+    """Take the choices from a `Literal` type."""
+    if value is not None and value not in get_args(choices):
+        raise InputError(f"{option} must be one of {', '.join(get_args(choices))}, not {value!r}")
 
 
 @contextmanager

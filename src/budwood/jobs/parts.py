@@ -46,7 +46,7 @@ def read_parts(
     """Refuse parts that disagree, listing every disagreement at once."""
     tree_is_text = isinstance(tree, str) and tree.rstrip().endswith(";")
     parsed = parse_newick(str(tree)) if tree_is_text else read_newick(tree)
-    names, text = read_alignment(alignment) if is_path(alignment) else _rows_of(alignment)
+    names, text = read_alignment(alignment) if is_path(alignment) else rows_of(alignment)
     tree_name = "the tree" if tree_is_text else describe(tree)
     alignment_name = name_of(alignment, "the alignment")
 
@@ -84,7 +84,7 @@ def name_of(part: object, otherwise: str) -> str:
     return describe(str(part)) if is_path(part) else otherwise
 
 
-def _rows_of(records: Records) -> tuple[list[str], NDArray[np.uint8]]:
+def rows_of(records: Records) -> tuple[list[str], NDArray[np.uint8]]:
     rows: dict[str, bytes] = {}
     for name, row, _ in each_record(records):
         if name in rows:

@@ -1,0 +1,53 @@
+"""Single-file results, which appear together or not at all."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from xopen import xopen
+
+from budwood.core.errors import InputError
+from budwood.core.output import replacing
+from budwood.formats.files import STANDARD_INPUT, FilePath
+from budwood.formats.table import format_row
+
+
+def is_stream(path: FilePath) -> bool:
+    """Tell a pipe or a device, which is written to and never replaced."""
+    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
+
+
+def check_files(*paths: FilePath | None, force: bool) -> None:
+    """Refuse, before any work, what could not be written after it."""
+    files = [Path(path) for path in paths if path is not None and not is_stream(path)]
+    for at, path in enumerate(files):
+        if str(path) == STANDARD_INPUT:
+            raise InputError("only the main result can go to standard output; name a file")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; the output is a file")
+        if path.resolve() in [other.resolve() for other in files[:at]]:
+            raise InputError(f"{path} is named for two outputs")
+        # A shell or a workflow may have made the file in advance.
+        if path.exists() and path.stat().st_size and not force:
+            raise InputError(f"{path} exists; use --force to replace it")
+        folder = next(above for above in path.resolve().parents if above.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(f"cannot write {path}: {folder} is not a folder that you may write to")
+
+
+def write_files(contents: Mapping[FilePath | None, Iterable[str]]) -> None:
+    """Write the texts that have a path, compressed if its extension says so; the first is last."""
+    with ExitStack() as stack:
+        for path, pieces in contents.items():
+            if path is None:
+                continue
+            if not is_stream(path):
+                Path(path).resolve().parent.mkdir(parents=True, exist_ok=True)
+                path = stack.enter_context(replacing(Path(path).resolve()))
+            with xopen(path, "wb", threads=0) as file:
+                file.writelines(piece.encode() for piece in pieces)
+
+
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join(map(format_row, [header, *rows]))
