@@ -63,7 +63,7 @@ def _values(matrix: Matrix, fixed: Rows) -> Doubles:
     near = matrix[list(fixed)].astype(np.float64)
     if len(fixed) == 2:
         return np.vstack([near, np.full(len(matrix), near[0, fixed[1]])])
-    a, b, c = fixed
+    _, b, c = fixed
     return near + np.array([[near[1, c]], [near[0, c]], [near[0, b]]])
 
 
