@@ -56,6 +56,8 @@ def test_strict_names_hold_spaces_and_touch_the_numbers():
         ("99999999\na 0\n", "cannot hold them"),
         (",a,b\na,0,x\nb,1,0\n", "line 2: 'x' is not a distance"),
         (";a;b\na;0;1,234\nb;1,234;0\n", "two readings"),
+        ("id,a,b\na,0,1\nb,1,0\nTotal,1,1\n", "no column is named 'Total'"),
+        ("id,a,b,c\nA,0,1,2\nb,1,0,3\nc,2,3,0\n", "no row is named 'a'; no column is named 'A'"),
         ("id,x,y\na,0,1\nb,1,0\n", "the same names"),
     ],
 )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.errors import InputError
+from budwood.core.errors import InputError, some
 from budwood.formats.table import Row, format_row, parse_table
 
 _COUNT = re.compile(r"\s*(\d+)[ \t]*\n")
 _LINE = re.compile(r".*\n|.+")
-_NUMBER_CELL = re.compile(r"""[\t,;| ]"?\d[\d.,]*(?:[eE][-+]?\d+)?"?[\t,;| ]*$""", re.MULTILINE)
+_NUMBER_CELL = re.compile(r"""[\t,;| ]"?\d[\d.,]*(?:[eE][-+]?\d+)?"?(?:[\t,;| ]|$)""", re.MULTILINE)
 _ABSENT = ("", "-", "na", "n/a", "nan", "?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _STRICT_WIDTH = 10
@@ -37,6 +37,8 @@ class DistanceMatrix(NamedTuple):
 def resembles_matrix(text: str) -> bool:
     """Tell a matrix from other text that is not an alignment."""
     start = text[:1_000_000]
+    if start.startswith("@") or "\n>" in start:  # FASTQ, or FASTA under a title.
+        return False
     return bool(_COUNT.match(start) or _NUMBER_CELL.search(start))
 
 
@@ -86,12 +88,14 @@ def _number(cell: str, line: int) -> float:
     try:
         return float(cell.replace(",", "."))
     except ValueError:
-        raise InputError(f"line {line}: {cell!r} is not a distance") from None
+        raise InputError(
+            f"line {line}: {cell!r} is not a distance; a row holds a name, then numbers"
+        ) from None
 
 
 def _note_name(lines: dict[str, int], name: str, line: int) -> None:
     if not name:
-        raise InputError(f"line {line} has no name")
+        raise InputError(f"line {line} does not start with a name")
     if lines.setdefault(name, line) != line:
         raise InputError(f"lines {lines[name]} and {line} are both named {name!r}")
 
@@ -201,11 +205,19 @@ def _check_headings(header: Row, columns: list[str], rows: dict[str, NDArray[np.
     for number, name in enumerate(columns, 1):
         if seen.setdefault(name, number) != number:
             raise InputError(f"line {header.line}: two columns are named {name!r}")
-    strays = [name for name in columns if name not in rows]
-    if len(strays) > 1 or "" in strays or len(rows) > len(columns) - len(strays) + 1:
+    over, beside = [it for it in columns if it not in rows], [it for it in rows if it not in seen]
+    if not over and not beside:
+        return
+    # Only a triangle without its diagonal may lack a row and a column.
+    count = len(rows) + len(over)
+    filled = sum(np.count_nonzero(~np.isnan(numbers)) for numbers in rows.values())
+    if max(len(over), len(beside)) > 1 or "" in over or 2 * filled != count * (count - 1):
         raise InputError(
-            f"a distance matrix needs the same names over its columns (line {header.line}: "
-            f"{', '.join(columns[:3])}, ...) as beside its rows ({', '.join([*rows][:3])}, ...)"
+            f"a distance matrix needs the same names over its columns (line {header.line}) as "
+            "beside its rows:"
+            + (f" no row is named {some(over, 3)}" if over else "")
+            + (";" if over and beside else "")
+            + (f" no column is named {some(beside, 3)}" if beside else "")
         )
 
 

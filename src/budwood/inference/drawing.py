@@ -13,7 +13,7 @@ from budwood.inference.rooting import depths
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _STROKES = " │││─┘┐┤─└┌├─┴┬┼"  # By the directions that a cell joins.
 _LEAST_CELLS = 20
-_ROW, _MARGIN, _FONT, _SMALL_FONT = 18, 16, 13, 10  # Pixels.
+_ROW, _MARGIN, _FONT, _SMALL_FONT = 22, 16, 13, 10  # Pixels.
 
 
 def draw_text(tree: Tree, width: int, *, cladogram: bool = False) -> str:

@@ -10,9 +10,9 @@ from budwood.likelihood.fit import starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec, resolve_model
 
-# The published matrices that EPA-ng knows by name.
+# The published matrices that EPA-ng knows by name, and with the same values.
 _WIDELY_KNOWN = (
-    "LG WAG JTT JTT-DCMut Dayhoff DCMut BLOSUM62 VT PMB cpREV rtREV mtREV mtMAM mtArt mtZOA "
+    "LG WAG JTT JTT-DCMut Dayhoff DCMut BLOSUM62 VT cpREV rtREV mtREV mtMAM mtArt mtZOA "
     "HIVb HIVw FLU"
 )
 log = logging.getLogger(__name__)
