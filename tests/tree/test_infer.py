@@ -53,6 +53,20 @@ def test_the_default_reports_its_model_and_writes_it_for_place(run, rows):
     assert (placed.model, placed.reads[0].nearest_tip) == (score.model, "t3")
 
 
+def test_identical_sequences_are_resolved_as_epa_ng_needs(rows):
+    copies = dict.fromkeys("abcde", rows["t0"])
+    tree = budwood.tree.infer(rows | copies, model="JC", bootstrap=3).tree
+    assert len(tree) == 2 * 13 - 2 and tree.length[:-1].min() > 0
+    assert max(tip_distances(tree)["t0", name] for name in copies) < 1e-6
+    assert sum(bool(label) for label in tree.labels) == 13 + 6  # No order among them has support.
+
+
+def test_files_left_by_another_method_are_pointed_out(run):
+    run("infer", "a.fasta", "-o", "t", "--method", "parsimony")
+    again = run("infer", "a.fasta", "-o", "t", "--method", "nj", "--force")
+    assert "t.trees is from an earlier run" in again.err
+
+
 def test_a_matrix_that_epa_ng_lacks_is_spelt_out():
     rows = budwood.tree.simulate(tips=4, length=50, model="LG").alignment
     found = budwood.tree.infer(rows, "a.nwk", method="nj", model="Q.pfam")

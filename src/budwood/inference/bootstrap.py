@@ -69,7 +69,7 @@ def _fewest_moves(
         first, size = start[split], stop[split] - start[split]
         running = 0
         for tip in range(count):
-            running += np.uint64(rows[tip] - first) < np.uint64(size)
+            running += 1 if np.uint64(rows[tip] - first) < np.uint64(size) else 0
             members[tip + 1] = running
         least, most = count, 0
         for edge in range(len(their_start)):

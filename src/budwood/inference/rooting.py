@@ -1,5 +1,6 @@
-"""Move a tree's root. Everything here takes linear time."""
+"""Move a tree's root, and resolve its polytomies. Everything here takes linear time."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -92,6 +93,20 @@ def gather(tree: Tree, group: NDArray[np.bool_]) -> Moved:
     return Moved(tree, edges)
 
 
+def resolve_polytomies(tree: Tree) -> Tree:
+    """Pair children off on edges of length 0, until nodes have two, and the root up to three."""
+    parent, offsets = tree.parent.tolist(), tree.child_offsets
+    for node in np.flatnonzero(np.diff(offsets) > 2).tolist():
+        children = deque(tree.children[offsets[node] : offsets[node + 1]].tolist())
+        while len(children) > 2 + (node == tree.root):
+            parent[children.popleft()] = parent[children.popleft()] = len(parent)
+            children.append(len(parent))
+            parent.append(node)
+    added = len(parent) - len(tree)
+    labels = [*tree.labels, *[""] * added]
+    return Tree.from_parents(parent, np.pad(tree.length, (0, added)), labels)[0]
+
+
 def depths(tree: Tree) -> NDArray[np.float64]:
     """Return each node's distance from the root."""
     return _accumulate(tree, tree.length, 0.0)
@@ -114,7 +129,7 @@ def midpoint_spot(tree: Tree) -> Spot:
     from_tip = _accumulate(tree, np.where(on_path, -tree.length, tree.length), depth.max())
     middle = depth.max() - from_tip[tree.tips].max() / 2  # As a depth.
     path = np.flatnonzero(on_path[:-1])
-    node = int(path[max(np.count_nonzero(depth[path] >= middle), 1) - 1])
+    node = int(path[max(int((depth[path] >= middle).sum()), 1) - 1])
     return Spot(node, float(np.clip(depth[node] - middle, 0, tree.length[node])))
 
 

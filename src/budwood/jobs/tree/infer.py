@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import isnan
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from budwood.formats.distance_matrix import DistanceMatrix
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference.bootstrap import replicates, supports
+from budwood.inference.rooting import resolve_polytomies
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import name_of
 from budwood.jobs.tree import methods
@@ -23,6 +25,7 @@ from budwood.jobs.tree.models import format_model_file
 from budwood.jobs.tree.outputs import check_files, format_table, is_stream, write_files
 from budwood.jobs.tree.request import BY_DISTANCE, Method, Request, Rooting, Support
 from budwood.jobs.tree.root import Outgroup, move_root, outgroup_names
+from budwood.likelihood.pruning import MIN_LENGTH
 
 _ON_ALIGNMENTS = {
     "ml": methods.by_likelihood,
@@ -138,9 +141,13 @@ def _beside(
     """Name a further output."""
     if given is not None and not made:
         raise InputError(f"{option} does not apply: these options give nothing to put there")
-    if given is None and made and output is not None and not is_stream(output):
-        return f"{output}{suffix}"
-    return given
+    if output is None or is_stream(output):
+        return given
+    usual = f"{output}{suffix}"
+    chosen = usual if made and given is None else given
+    if Path(usual).exists() and (chosen is None or Path(chosen) != Path(usual)):
+        log.warning("%s is from an earlier run, and will not go with the new tree", usual)
+    return chosen
 
 
 def _run(data: Alignment | DistanceMatrix, request: Request, threads: int) -> Found:
@@ -173,16 +180,16 @@ def _bootstrap(data: Alignment, found: Found, request: Request, threads: int) ->
 
 
 def _finish(found: Found, request: Request, outgroup: list[str]) -> InferResult:
-    def finished(tree: Tree) -> Tree:
-        if outgroup or request.root:
-            named = NamedTree("the tree", tree)
-            tree = move_root(named, outgroup, request.root or "midpoint", "supports")
-        return _rounded(tree)
-
     tree = found.tree if found.supports is None else _labelled(found.tree, found.supports.tolist())
+    if outgroup or request.root:
+        named = NamedTree("the tree", tree)
+        tree = move_root(named, outgroup, request.root or "midpoint", "supports")
+    if request.method == "ml":  # EPA-ng refuses polytomies, and takes a length of 0 as missing.
+        tree = resolve_polytomies(tree)
+        tree = tree.with_lengths(np.maximum(tree.length, MIN_LENGTH))
     return InferResult(
         request.method,
-        finished(tree),
+        _rounded(tree),
         str(found.model) if found.model else None,
         found.log_likelihood,
         found.parsimony,

@@ -15,7 +15,9 @@ from budwood.formats.table import format_row
 
 def is_stream(path: FilePath) -> bool:
     """Tell a pipe or a device, which is written to and never replaced."""
-    return Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir())
+    given = Path(path)
+    redirected = str(given.parent) in ("/dev", "/dev/fd")  # /dev/stdout may lead to a file.
+    return given.exists() and not given.is_dir() and (redirected or not given.is_file())
 
 
 def check_files(*paths: FilePath | None, force: bool) -> None:
