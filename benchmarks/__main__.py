@@ -9,6 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import MAKERS
 from benchmarks.process import NotMeasured
 from benchmarks.report import check_table
+from benchmarks.trees import bayes, classic, long_branches, models
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BENCHMARKS = {
@@ -20,6 +21,12 @@ BENCHMARKS = {
     "threads": placement.threads,
     "embedded": embedded.embedded,
     "mocks": mocks.mocks,
+    "likelihood": models.likelihood,
+    "model-choice": models.model_choice,
+    "nj": classic.joining,
+    "parsimony": classic.parsimony,
+    "mcmc": bayes.mcmc,
+    "long-branches": long_branches.long_branches,
 }
 
 

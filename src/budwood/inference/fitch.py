@@ -71,7 +71,7 @@ def _cost(rings: Any, subtree: int, first: int, second: int) -> int:
 
 
 @subkernel
-def _beyond(rings: Any, half: int) -> tuple[int, int]:
+def _beyond(rings: Any, half: int) -> tuple[np.int64, np.int64]:
     """Return the two halves that face the rest of an inner half's ring."""
     second = item(rings.turn, half)
     third = item(rings.turn, second)
@@ -108,7 +108,7 @@ def _attach(rings: Rings, joint: int, edge: int) -> None:
         first, second = _beyond(rings, joint)
         _combine(rings, first, second, joint)
         rings.stack[at] = joint
-        joint = np.int64(rings.turn[joint])
+        joint = rings.turn[joint]
     _spread(rings, np.int64(3))
 
 
@@ -171,9 +171,10 @@ def add_tips(rings: Rings) -> None:
             size -= 1
             key = _pop(heap, size)
             best, idle = (key, 0) if key >> 32 < best >> 32 else (best, idle + 1)
-            for half in (key & 0xFFFFFFFF, np.int64(facing[key & 0xFFFFFFFF])):
+            for end in range(2):
+                half = facing[key & 0xFFFFFFFF] if end else key & 0xFFFFFFFF
                 for _ in range(2 if half >= rings.tips else 0):
-                    half = np.int64(rings.turn[half])
+                    half = rings.turn[half]
                     other = np.int64(facing[half])
                     if seen[half] != tip:
                         seen[half] = seen[other] = tip

@@ -13,9 +13,9 @@ from budwood.core.alphabet import DNA, PROTEIN, UNKNOWN, Alphabet
 from budwood.core.tree import Tree
 from budwood.inference.packing import Codes
 from budwood.inference.parsimony import parsimony_score, with_parsimony_lengths
-from budwood.likelihood.fit import Fitted, refit, starting_model
+from budwood.likelihood.fit import Fitted, count_frequencies, refit, starting_model
 from budwood.likelihood.matrices import Matrix, find_matrix, matrix_names
-from budwood.likelihood.model import FreeRates, Gamma, Model
+from budwood.likelihood.model import MIN_FREQUENCY, FreeRates, Gamma, Model
 from budwood.likelihood.patterns import find_patterns
 from budwood.likelihood.pruning import column_log_likelihoods
 from budwood.likelihood.spec import Part, parse_model
@@ -56,10 +56,10 @@ def choose_model(
             trials.fit(_with_equal_frequencies(name), "+G4")
     matrix = trials.best_matrix()
     gamma, both = trials.fit(matrix, "+G4"), trials.fit(matrix, "+I+G4")
-    if trials.fit(matrix, "").bic < gamma.bic + 100 * _MARGIN:
-        trials.fit(matrix, "+I")
+    trials.fit(matrix, "+I")
+    trials.fit(matrix, "")
     last, more = trials.fit(matrix, "+R3"), 4
-    if last.bic < min(gamma.bic, both.bic) + _MARGIN:
+    if last.bic < min(gamma.bic, both.bic) + 2 * trials.penalty:
         trials.fit(matrix, "+R2")
     while more <= _MAX_CATEGORIES and (richer := trials.fit(matrix, f"+R{more}")).bic < last.bic:
         last, more = richer, more + 1
@@ -89,7 +89,7 @@ class _Trials:
         tree = with_parsimony_lengths(tree, alignment, alphabet)
         self.tree = tree.with_lengths(np.maximum(tree.length, 0.3 / alignment.shape[1]))
         self.candidates: dict[tuple[str, str], Candidate] = {}
-        self.counted = starting_model(alignment, alphabet, parse_model(_plain(alphabet) + "+F"))[0]
+        self.counted = count_frequencies(alignment, alphabet)
         self._best: Candidate | None = None
         self._gamma = Gamma()
 
@@ -98,7 +98,7 @@ class _Trials:
 
     def skew(self) -> float:
         """Return roughly what equal frequencies would add to BIC."""
-        shares = self.counted.frequencies
+        shares = np.maximum(self.counted, MIN_FREQUENCY)
         return 2 * self.alignment.shape[1] * float(shares @ np.log(shares * len(shares)))
 
     def fit(self, matrix: str, rates: str) -> Candidate:
@@ -144,10 +144,6 @@ class _Trials:
         return model
 
 
-def _plain(alphabet: Alphabet) -> str:
-    return "F81" if alphabet is DNA else "Poisson"
-
-
 def _matrices(alphabet: Alphabet) -> list[Matrix]:
     found = (find_matrix(name) for name in matrix_names())
     return [matrix for matrix in found if matrix and matrix.alphabet is alphabet]
@@ -169,7 +165,7 @@ def _nested(trials: _Trials, general: Candidate) -> dict[str, float]:
             pooled = np.bincount(groups, counts)
             gain = pooled @ np.log((pooled + 1e-9) / np.bincount(groups, chances))
             # Halved, since hidden changes say less than seen ones.
-            estimates[f"{matrix.name}+F"] = len(pooled) * trials.penalty - gain
+            estimates[f"{matrix.name}+F"] = float(len(pooled) * trials.penalty - gain)
     return estimates
 
 
@@ -189,7 +185,7 @@ def _published(trials: _Trials, fitted: Candidate) -> dict[str, float]:
         return float(bic) / 4  # Discounted, since the lengths favour the matrix they were made for.
 
     names = [matrix.name for matrix in _matrices(PROTEIN) if matrix.groups is None]
-    counted = {name: estimate(name, trials.counted.composition) for name in names}
+    counted = {name: estimate(name, trials.counted) for name in names}
     better = sorted(names, key=counted.__getitem__)[: len(names) // 3]
     return {f"{name}+F": counted[name] for name in better} | {
         name: estimate(name, ()) for name in better

@@ -87,7 +87,7 @@ def likeliest_lengths(
                 _count_bases(packed, start + row, other, pairs)
             else:
                 _count_letters(codes, states, start + row, other, pairs)
-            low, high = np.int64(0), len(grid) - 1
+            low, high = np.int64(0), np.int64(len(grid) - 1)
             rise, fall = _dot(pairs, slopes, low), _dot(pairs, slopes, high)
             if rise <= 0:
                 out[row, other] = 0 if _dot(pairs, ones, low) else np.nan

@@ -115,7 +115,7 @@ def search_parsimony(
     sets, facing = rings.sets.copy(), rings.facing.copy()
     idle, patience = 0, min(10 + 2 * len(names), 200)
     while idle < patience and builder.work < _MAX_WORK:
-        builder.count(rng.random(columns) > rng.uniform(*_DROPPED))
+        builder.count(np.greater(rng.random(columns), rng.uniform(*_DROPPED)))
         builder.climb(_RADIUS, rng, rounds=2)
         builder.count(np.ones(columns, np.bool_))
         builder.climb(_RADIUS, rng, rounds=20)

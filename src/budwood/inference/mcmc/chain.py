@@ -7,6 +7,7 @@ normalised; only the odds of an invariant column differ, so that its chance is u
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ class Chain:
         self.samples: list[Sample] = []
         self._names, self._rng, self._free = tree.tip_names, rng, free
         self._state = _hung_from_first_tip(tree)
-        self._spare = State(*(array.copy() for array in self._state))
+        self._spare = deepcopy(self._state)
         self._parameters = Parameters(model, free)
         # A fit may end on a bound, where the prior has no mass.
         start = np.clip(self._parameters.start, -4, 3)

@@ -1,0 +1,104 @@
+"""Parsimony beside PHYLIP, and neighbour joining beside QuickTree."""
+
+import re
+from pathlib import Path
+
+from benchmarks import fasta
+from benchmarks.bench import Bench
+from benchmarks.report import Check, Report, table
+from benchmarks.trees import classic_peers as peers
+from benchmarks.trees.classic_peers import TREE
+from benchmarks.trees.classic_product import arrays, infer, rows_for, timed
+from benchmarks.trees.search_data import ALIGNMENT, empirical, simulated
+from budwood.core.tree import Tree
+from budwood.formats.newick import parse_newick, read_newick
+from budwood.inference.parsimony import parsimony_score
+from budwood.inference.parsimony_exact import infer_parsimony
+from budwood.inference.splits import Splits, difference
+
+SEARCHED = ("primates-12", "dna-38", "dna-59", "dna-101")
+EXACT = {"primates-12": 12, "dna-38": 11, "dna-150": 11, "dna-354": 10, "dna-500": 11}
+
+
+def parsimony(bench: Bench) -> Report:
+    """The search against dnapars, and branch and bound against dnapenny. Gaps are missing data."""
+    searched = [_searched(bench, empirical(bench, name)) for name in SEARCHED]
+    exact = [_exact(bench, _spread_rows(bench, name, count)) for name, count in EXACT.items()]
+    checks = [
+        Check(
+            "sets with a longer tree than dnapars's",
+            sum(r[1] > r[2] for r in searched),
+            "at most",
+            0,
+        ),
+        Check(
+            "sets on which dnapenny's trees differ",
+            sum(r[-1] != "yes" for r in exact),
+            "at most",
+            0,
+        ),
+    ]
+    for name, _, _, method, job, theirs in searched:
+        basis = f"the method alone: {theirs / method:.0f}"
+        checks.append(Check(f"times dnapars's speed, {name}", theirs / job, "at least", 10, basis))
+    first = ("Set", "Length", "dnapars", "Method, CPU s", "Whole job, CPU s", "dnapars, CPU s")
+    second = ("Set", "Length", "Trees", "Method, CPU s", "dnapenny, CPU s", "Same length and trees")
+    return Report(checks, [table(first, searched), table(second, exact)])
+
+
+def _searched(bench: Bench, data: Path) -> tuple:
+    ours, theirs = infer(bench, data, "--method", "parsimony"), peers.phylip(bench, data, "dnapars")
+    names, codes, alphabet = arrays(data)
+    tree = read_newick(ours.folder / TREE)
+    length = parsimony_score(tree, rows_for(tree, names, codes), alphabet)
+    infer_parsimony(names[:5], codes[:5], alphabet)  # Loads the kernels.
+    seconds = timed(infer_parsimony, names, codes, alphabet)[1]
+    return data.name, length, _phylip_length(theirs.folder), seconds, ours.cost.cpu, theirs.cost.cpu
+
+
+def _exact(bench: Bench, data: Path) -> tuple:
+    theirs = peers.phylip(
+        bench, data, "dnapenny", "H", 1_000_000
+    )  # Lifts its limit on trees tried.
+    names, codes, alphabet = arrays(data)
+    ours, seconds = timed(lambda: infer_parsimony(names, codes, alphabet, exact=True))
+    text = re.sub(r"\[.*?\]|\s", "", (theirs.folder / "outtree").read_text())
+    their_trees = [parse_newick(tree + ";") for tree in text.split(";")[:-1]]
+
+    def topologies(trees: list[Tree]) -> set[bytes]:
+        return {Splits(names).inner(tree).tobytes() for tree in trees}
+
+    same = ours.score == _phylip_length(theirs.folder)
+    same &= topologies(ours.trees) == topologies(their_trees)
+    return data.name, ours.score, len(ours.trees), seconds, theirs.cost.cpu, "yes" if same else "no"
+
+
+def _spread_rows(bench: Bench, name: str, count: int) -> Path:
+    whole = empirical(bench, name)
+    rows = list(fasta.read(whole / ALIGNMENT).items())
+    folder = whole.with_name(f"{count}-of-{name}")
+    folder.mkdir(exist_ok=True)
+    fasta.write(folder / ALIGNMENT, dict(rows[at * len(rows) // count] for at in range(count)))
+    return folder
+
+
+def _phylip_length(folder: Path) -> int:
+    return int(re.findall(r"requires a total of +(\d+)", (folder / "outfile").read_text())[0])
+
+
+def joining(bench: Bench) -> Report:
+    """Neighbour joining on p-distances, from a simulated alignment to the written tree."""
+    rows = []
+    for taxa in (1000, 10_000):
+        data = simulated(bench, "dna", taxa)
+        ours = infer(bench, data, "--method", "nj", "--distance", "p")
+        theirs = peers.quicktree(bench, data)
+        apart = difference(read_newick(theirs.folder / TREE), read_newick(ours.folder / TREE))
+        rows.append((taxa, apart.missed, ours.cost.cpu, theirs.cost.cpu, ours.cost.megabytes))
+    _, missed, our_seconds, their_seconds, _ = rows[-1]
+    checks = [
+        Check("splits that differ from QuickTree's, 10,000 taxa", missed, "at most", 0),
+        Check("times QuickTree's speed, 10,000 taxa", their_seconds / our_seconds, "at least", 2),
+    ]
+    header = ("Taxa", "Splits that differ", "CPU s", "QuickTree, CPU s", "MB")
+    return Report(checks, [table(header, rows)])
