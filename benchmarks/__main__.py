@@ -9,7 +9,7 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import MAKERS
 from benchmarks.process import NotMeasured
 from benchmarks.report import check_table
-from benchmarks.trees import bayes, classic, long_branches, models
+from benchmarks.trees import bayes, classic, long_branches, models, search
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BENCHMARKS = {
@@ -23,6 +23,10 @@ BENCHMARKS = {
     "mocks": mocks.mocks,
     "likelihood": models.likelihood,
     "model-choice": models.model_choice,
+    "search": search.default_search,
+    "search-empirical": search.empirical_search,
+    "thorough": search.thorough_search,
+    "16s-tree": search.ribosomal,
     "nj": classic.joining,
     "parsimony": classic.parsimony,
     "mcmc": bayes.mcmc,

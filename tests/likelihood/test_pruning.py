@@ -129,3 +129,13 @@ def test_arguments_that_do_not_match_never_reach_a_kernel():
         log_likelihood(star(3, np.nan), rows, model)
     with pytest.raises(IndexError):
         Posteriors(star(3, 0.1), rows, model).slab(16)
+
+
+def test_a_column_with_one_change_is_not_invariant_however_long_the_tree():
+    tree = random_tree(60, np.random.default_rng(0), 0.5)
+    alignment = np.zeros((60, 2), np.uint8)
+    alignment[7, 1] = 2
+    model = parse_model("JC+IU{0.3}").model
+    expected = exact(tree, alignment, model)[0]
+    assert expected[1] < -50
+    assert column_log_likelihoods(tree, alignment, model) == pytest.approx(expected, rel=1e-6)

@@ -98,11 +98,17 @@ def count_frequencies(alignment: Codes, alphabet: Alphabet) -> tuple[float, ...]
 
 
 def count_invariant(alignment: Codes, alphabet: Alphabet) -> float:
-    """Return the share of columns in which all rows may have one state, at most 0.99."""
+    """Return the share of columns that may be constant, at most 0.99."""
+    constant = may_be_constant(alignment, alphabet)
+    return min(round(np.count_nonzero(constant) / max(len(constant), 1), _DIGITS), 0.99)
+
+
+def may_be_constant(alignment: Codes, alphabet: Alphabet) -> NDArray[np.bool_]:
+    """Tell in which columns all rows may have one state."""
     common = np.full(alignment.shape[1], -1, np.int32)
     for rows in _pieces(alignment):
         common &= np.bitwise_and.reduce(state_bits(alphabet)[rows], axis=0)
-    return min(round(np.count_nonzero(common) / max(len(common), 1), _DIGITS), 0.99)
+    return common != 0
 
 
 def _pieces(alignment: Codes) -> list[Codes]:

@@ -255,31 +255,36 @@ def _slopes(states: Any, engine: Any, length: float) -> tuple[float, float, floa
 
 @routine
 def best_length(
-    engine: Engine, a: int, b: int, c: int, d: int, length: float, tolerance: float
+    engine: Engine, a: int, b: int, c: int, d: int, length: float, tolerance: float, pull: float
 ) -> tuple[float, float]:
-    """Improve the length between messages a, b and c, d; also return the log-likelihood there."""
+    """Improve the length between messages a, b and c, d; also return the log-likelihood there.
+
+    What is maximised is that plus `pull` times the length's logarithm.
+    """
     if engine.size == 4:
         _tabulate(_FOUR, engine, a, b, c, d)
     else:
         _tabulate(_TWENTY, engine, a, b, c, d)
-    trial, best = length, -np.inf
+    trial, best, reached = length, -np.inf, -np.inf
     for _ in range(_MAX_STEPS):
         if engine.size == 4:
             value, slope, bend = _slopes(_FOUR, engine, trial)
         else:
             value, slope, bend = _slopes(_TWENTY, engine, trial)
-        if not value > best:
-            if value > best - tolerance:
+        height = value + pull * np.log(trial)
+        slope, bend = slope + pull / trial, bend - pull / trial**2
+        if not height > best:
+            if height > best - tolerance:
                 break
             trial = 0.5 * (trial + length)
             continue
-        length, best = trial, value
+        length, best, reached = trial, height, value
         # Newton's step, bent towards the exact one for a Poisson count of changes.
         if not bend < 0:
             trial = 3 * length + 1e-3 if slope > 0 else length / 3
         elif slope < 0:
             step = slope / bend
-            trial = length / (1 + step / length) if step < 3 * length else MIN_LENGTH
+            trial = length / (1 + step / length) if pull or step < 3 * length else MIN_LENGTH
         else:
             step = -slope / bend
             trial = length + step * (1 + min(step / length, 1.0))
@@ -288,4 +293,4 @@ def best_length(
         trial = min(max(trial, MIN_LENGTH), MAX_LENGTH)
         if not 0.5 * slope * (trial - length) > tolerance:
             break
-    return length, best
+    return length, reached

@@ -87,6 +87,8 @@ class Pruner:
         )
         with np.errstate(divide="ignore"):  # A category may have no weight.
             logs = np.log(work[:, -1, 0] * self.model.weights[:, None]) + powers * np.log(2)
+        if not self.model.rates.all():  # The kernels' floors would let these columns change.
+            logs[np.ix_(self.model.rates == 0, np.bitwise_and.reduce(masks) == 0)] = -np.inf
         peak = logs.max(axis=0)
         shares = np.exp(logs - peak)
         totals = shares.sum(axis=0)

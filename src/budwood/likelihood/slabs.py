@@ -14,10 +14,13 @@ from budwood.core.sequences import offsets_of
 from budwood.core.simd import LANES, aligned_zeros
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
+from budwood.likelihood.fit import may_be_constant
 from budwood.likelihood.messages import ONES, RESERVED, Engine, fill_tips
 from budwood.likelihood.model import Model
 from budwood.likelihood.patterns import Patterns
 from budwood.likelihood.pruning import Pruner, state_bits
+
+_RULED_OUT = -1e4  # A power of two.
 
 
 def rate_posteriors(
@@ -27,6 +30,18 @@ def rate_posteriors(
     pruner = Pruner(tree, codes, model)
     slabs = ordered_map(lambda first: pruner.prune(first)[1], pruner.slab_starts, threads)
     return np.hstack(list(slabs))[:, : codes.shape[1]]
+
+
+def model_arrays(model: Model) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return an engine's `spectrum` and `speeds`."""
+    size = model.alphabet.size
+    values, right, left = model.eigen
+    projections = right.T[:, :, None] * left[:, None, :]
+    projections[-1] = np.eye(size)
+    parts = [left.ravel(), model.frequencies, projections.ravel(), model.weights]
+    speeds = np.outer(model.rates, values).ravel()
+    speeds = np.pad(speeds, (0, -len(speeds) % LANES))
+    return np.concatenate(parts).astype(np.float32), np.tile(speeds, 3).astype(np.float32)
 
 
 class Slabs:
@@ -49,6 +64,7 @@ class Slabs:
         self._meanings = state_bits(model.alphabet)
         self._local = threading.local()
         self.stride = len(self._categories) * (model.alphabet.size + 1) * LANES
+        self._impossible = self._varying_at_rate_zero(kept)
 
     def engine(self, messages: int) -> Engine:
         """Return this thread's engine, with room for so many messages after the reserved ones."""
@@ -63,15 +79,21 @@ class Slabs:
         codes = np.full((len(rows), len(self.counts)), GAP, np.uint8)
         codes[:, : len(self.patterns.counts)] = self.patterns.codes[rows]
         fill_tips(engine, self._meanings.take(codes), targets)
+        engine.work[targets[:, None] + self._impossible] = _RULED_OUT
+
+    def _varying_at_rate_zero(self, kept: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Return where a message has the powers of two of columns that only its floors allow."""
+        if self.model.rates.all():
+            return np.empty(0, np.int64)
+        varying = ~may_be_constant(self.patterns.codes, self.model.alphabet)
+        varying = np.pad(varying, (0, -len(varying) % LANES)).reshape(-1, LANES)
+        groups, categories = np.nonzero(kept)
+        slabs, lanes = np.nonzero(varying[groups] & (self.model.rates[categories, None] == 0))
+        size = self.model.alphabet.size
+        return (slabs * (size + 1) + size) * LANES + lanes
 
     def _new_engine(self, floats: int) -> Engine:
         model, size = self.model, self.model.alphabet.size
-        values, right, left = model.eigen
-        projections = right.T[:, :, None] * left[:, None, :]
-        projections[-1] = np.eye(size)
-        parts = [left.ravel(), model.frequencies, projections.ravel(), model.weights]
-        speeds = np.outer(model.rates, values).ravel()
-        speeds = np.pad(speeds, (0, -len(speeds) % LANES))
         engine = Engine(
             size,
             self.stride,
@@ -80,8 +102,7 @@ class Slabs:
             self._groups,
             self.counts.copy(),
             np.zeros(len(self.counts)),
-            np.concatenate(parts).astype(np.float32),
-            np.tile(speeds, 3).astype(np.float32),
+            *model_arrays(model),
             aligned_zeros((len(model.rates), size, size), np.float32),
         )
         anything = np.full((1, len(self.counts)), -1, np.int32)

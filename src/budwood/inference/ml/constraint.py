@@ -87,7 +87,7 @@ def _join(branches: list[tuple[int, int]], joints: Indices, parent: list[int]) -
 
 
 def _free_clades(constraint: Tree, guide: Tree, positions: Indices) -> list[tuple[int, int]]:
-    """Pair the guide's largest clades of free tips with the constraint's nodes for their sisters."""
+    """Pair each of the guide's clades of free tips with the constraint's node for its sister."""
     rows = np.full(len(guide.tips), -1)
     rows[positions] = np.arange(len(positions))
     start, stop = guide.tip_span

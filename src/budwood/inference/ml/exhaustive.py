@@ -11,7 +11,7 @@ from budwood.inference.ml.search import Search
 from budwood.inference.ml.topology import Topology
 
 MAX_TIPS = 9  # 135,135 topologies; ten tips have 15 times as many.
-_EFFORT = Effort(tolerance=1e-4, margin=0.0, cutoff=0.0, radius=0, tries=0)
+_EFFORT = Effort(tolerance=1e-4)
 _MAX_ROUNDS = 50
 
 
@@ -32,7 +32,7 @@ def topologies(tips: int, length: float) -> Iterator[Topology]:
 def try_all(search: Search) -> None:
     """Take the best topology that the constraint allows, under the present model."""
     tips = search.topology.tips
-    region = Region(search.slabs, search.topology, *search.marks)
+    region = Region(search.slabs, search.topology, np.ones(tips, np.int64), *search.marks)
     region.give_rows(np.arange(tips), np.arange(tips))
     best = _settle(region, -np.inf)
     search.topology = region.topology.copy()

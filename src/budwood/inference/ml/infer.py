@@ -102,7 +102,6 @@ def infer_ml(
         model, value = search.model, search.log_likelihood
         if supports:
             stage("Measuring supports")
-            search.lay_out(strategies.SUPPORT_FLOOR)
             found = local_supports(search)[slots]
     tree, found = put_back(tree, found, [[names[row] for row in rows] for rows in groups])
     return MlTree(tree, model, value, found, candidates, exhaustive)

@@ -33,13 +33,15 @@ MAX_TRIES = 8
 
 
 class Effort(NamedTuple):
-    """How hard to look. The floats are differences in log-likelihood."""
+    """How hard to look. The first three are differences in log-likelihood."""
 
     tolerance: float  # The least gain that counts.
-    margin: float  # How much worse a move may look before its lengths are fitted.
-    cutoff: float  # A regraft looks no further than an edge that is this much worse.
-    radius: int
-    tries: int  # Places at which a subtree's lengths are fitted.
+    margin: float = 0.0  # How much worse a move may look before its lengths are fitted.
+    cutoff: float = 0.0  # A regraft looks no further than an edge that is this much worse.
+    radius: int = 0
+    tries: int = 0  # Places at which a subtree's lengths are fitted.
+    pull: float = 0.0  # Weighs the logarithms of the lengths; see `_relax`.
+    balance: float = 0.0  # Weighs the tree's shape in interchanges; see `_shape`.
 
 
 class State(NamedTuple):
@@ -50,8 +52,10 @@ class State(NamedTuple):
     place: Indices  # By node: its message's offset.
     pending: Indices  # By node: the tasks that may gain something there.
     marks: Indices  # By node: the sum of the keys of the constrained tips behind its message.
+    sizes: Indices  # By node: the tips behind its message.
     fixed: Indices  # Sorted: the marks of both sides of each split that must stay.
     stack: Indices
+    log_lengths: NDArray[np.float64]  # One value: their sum, up to a constant.
     shortlist: NDArray[np.float64]  # (tries, 2): score and slot.
 
 
@@ -74,25 +78,33 @@ def _gather(engine: Engine, state: State, slot: int) -> tuple[int, int]:
             set_length(engine, state.length[top])
             send(engine, place[first // 3], place[second // 3], place[top // 3])
             state.marks[top // 3] = state.marks[first // 3] + state.marks[second // 3]
+            state.sizes[top // 3] = state.sizes[first // 3] + state.sizes[second // 3]
             facing[top // 3], height = top, height - 1
 
 
 @subkernel
 def _link(state: Any, slot: int, other: int, length: float) -> None:
+    state.log_lengths[0] += 0.5 * np.log(length**2 / (state.length[slot] * state.length[other]))
     state.back[slot], state.back[other] = other, slot
     state.length[slot] = state.length[other] = length
     state.facing[slot // 3] = state.facing[other // 3] = -1
 
 
 @routine
-def _relax(engine: Engine, state: State, slot: int, tolerance: float) -> float:
-    """Fit an edge's length; return the log-likelihood."""
+def _relax(engine: Engine, state: State, slot: int, effort: Effort) -> float:
+    """Fit an edge's length; return the log-likelihood, plus `pull` times the log lengths.
+
+    A pull of about 1 stands in for integrating over lengths. It keeps edges off 0, where every
+    arrangement looks alike and a search stalls.
+    """
     other = state.back[slot]
     a, b = _gather(engine, state, slot)
     c, d = _gather(engine, state, other)
-    length, value = best_length(engine, a, b, c, d, state.length[slot], tolerance)
+    length, value = best_length(
+        engine, a, b, c, d, state.length[slot], effort.tolerance, effort.pull
+    )
     _link(state, slot, other, length)
-    return value
+    return value + effort.pull * state.log_lengths[0]
 
 
 @subkernel
@@ -116,6 +128,15 @@ def _is_fixed(fixed: Any, a: int, b: int, c: int, d: int) -> bool:
     return low < len(fixed) and fixed[low] == a + b
 
 
+@subkernel
+def _shape(state: Any, slot: int) -> float:
+    """Return an inner edge's term in the log of Yule's prior, rooted on its larger side."""
+    back, sizes, other = state.back, state.sizes, state.back[slot]
+    near = sizes[back[following(slot)] // 3] + sizes[back[preceding(slot)] // 3]
+    far = sizes[back[following(other)] // 3] + sizes[back[preceding(other)] // 3]
+    return -np.log(min(near, far) - 1.0)
+
+
 @routine
 def _wake(back: Indices, pending: Indices, slot: int) -> None:
     """Queue the nodes within two edges of a change."""
@@ -135,13 +156,13 @@ def _swap(state: Any, slot: int, other: int) -> None:
 
 
 @routine
-def _relax_around(engine: Engine, state: State, slot: int, ends: int, tolerance: float) -> float:
+def _relax_around(engine: Engine, state: State, slot: int, ends: int, effort: Effort) -> float:
     """Fit the other edges at one end of an edge, or at both, and then the edge itself."""
     value = 0.0
     for turn in range(2 * ends + 1):
         end = slot if turn < 2 else state.back[slot]
         edge = slot if turn == 2 * ends else following(end) if turn % 2 else preceding(end)
-        value = _relax(engine, state, edge, tolerance)
+        value = _relax(engine, state, edge, effort)
     return value
 
 
@@ -164,7 +185,7 @@ def _interchange(
     back, length, tolerance = state.back, state.length, effort.tolerance
     a, b = following(slot), preceding(slot)
     c, d = following(back[slot]), preceding(back[slot])
-    current = _relax(engine, state, slot, tolerance)
+    current = _relax(engine, state, slot, effort) + effort.balance * _shape(state, slot)
     weighing, polished = len(logs) > 0, False
     if not weighing and _is_fixed(
         state.fixed, _mark(state, a), _mark(state, b), _mark(state, c), _mark(state, d)
@@ -175,9 +196,10 @@ def _interchange(
             other = d if turn else c
             saved = length[slot], length[a], length[b], length[c], length[d]
             _swap(state, a, other)
-            value = _relax(engine, state, slot, tolerance)
+            value = _relax(engine, state, slot, effort)
             if value > current - effort.margin:
-                value = _relax_around(engine, state, slot, np.int64(2), tolerance)
+                value = _relax_around(engine, state, slot, np.int64(2), effort)
+                value += effort.balance * _shape(state, slot)
                 polished = True
         if weighing:
             _score_at(engine, state, slot)
@@ -264,6 +286,7 @@ def _regraft(engine: Engine, state: State, slot: int, effort: Effort) -> None:
     back, length, tolerance = state.back, state.length, effort.tolerance
     current = _score_at(engine, state, slot)
     _shortlist(engine, state, slot, current, effort)
+    current += effort.pull * state.log_lengths[0]
     one, other = following(slot), preceding(slot)
     for rank in range(effort.tries):
         edge = np.int64(state.shortlist[rank, 1])
@@ -274,8 +297,8 @@ def _regraft(engine: Engine, state: State, slot: int, effort: Effort) -> None:
         _link(state, a, b, min(saved[1] + saved[2], MAX_LENGTH))
         _link(state, one, edge, max(0.5 * saved[3], MIN_LENGTH))
         _link(state, other, end, max(0.5 * saved[3], MIN_LENGTH))
-        _relax(engine, state, slot, tolerance)
-        if _relax_around(engine, state, slot, np.int64(1), tolerance) > current + tolerance:
+        _relax(engine, state, slot, effort)
+        if _relax_around(engine, state, slot, np.int64(1), effort) > current + tolerance:
             _wake(back, state.pending, slot)
             _wake(back, state.pending, a)
             _wake(back, state.pending, b)
@@ -310,7 +333,7 @@ def sweep(
             elif task != WEIGH and inner and back[slot] > slot and pending[back[slot] // 3] & task:
                 continue  # Its turn comes at the other end.
             elif task == SMOOTH or not inner:
-                _relax(engine, state, slot, effort.tolerance)
+                _relax(engine, state, slot, effort)
             else:
                 _interchange(
                     engine, state, slot, effort, logs[node - leaves if task == WEIGH else 0]

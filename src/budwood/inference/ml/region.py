@@ -17,8 +17,10 @@ _NO_LOGS = np.empty((1, 0, 0))
 class Region:
     """Uses its thread's engine, so a thread has one region at a time."""
 
-    def __init__(self, slabs: Slabs, topology: Topology, marks: Indices, fixed: Indices) -> None:
-        """The caller then gives each leaf a row or a partial; `marks` is by leaf."""
+    def __init__(
+        self, slabs: Slabs, topology: Topology, sizes: Indices, marks: Indices, fixed: Indices
+    ) -> None:
+        """The caller then gives each leaf a row or a partial; sizes and marks are by leaf."""
         leaves, nodes = topology.tips, len(topology.back) // 3
         count = nodes + leaves + 1
         self._slabs, self._nodes = slabs, nodes
@@ -31,14 +33,16 @@ class Region:
             place=np.append(moves.FIRST_NODE + np.arange(count - 1), ONES) * slabs.stride,
             pending=np.zeros(count, np.int64),
             marks=np.concatenate([np.zeros(nodes, np.int64), marks, [0]]),
+            sizes=np.concatenate([np.zeros(nodes, np.int64), sizes, [0]]),
             fixed=fixed,
             stack=np.empty(count + 8 * moves.MAX_RADIUS, np.int64),
+            log_lengths=np.zeros(1),
             shortlist=np.empty((moves.MAX_TRIES, 2)),
         )
         self.topology = Topology(state.back[: 3 * nodes], state.length[: 3 * nodes])
         self.pending = state.pending[leaves:nodes]  # By inner node.
         self.counts = self._engine.counts  # By column; whoever changes them changes them back.
-        self.marks = marks
+        self.sizes, self.marks = sizes, marks
         self._partials = state.place[nodes:-1]
         self.restore(topology)
 
@@ -92,7 +96,7 @@ class Region:
         return logs[inner]
 
     def around(self, nodes: Indices, most: int) -> Indices:
-        """Return about so many of the inner nodes nearest to some nodes, counted among the inner."""
+        """Return about so many inner nodes nearest to some nodes, as indices into `pending`."""
         leaves, neighbours = self.topology.tips, self.topology.back.reshape(-1, 3) // 3
         found = np.zeros(len(self._state.facing), np.bool_)
         found[nodes] = True

@@ -28,6 +28,14 @@ class Loaded(NamedTuple):
     cuts: Indices  # The leaves that are not tips.
 
 
+class _Crossing(NamedTuple):
+    """All that lies on one side of a cut."""
+
+    partial: Floats
+    size: int
+    mark: int
+
+
 def region_size(slabs: Slabs) -> int:
     """Return the most leaves that a region may have."""
     return int(np.clip(_MESSAGE_BYTES // (12 * slabs.stride), _MIN_LEAVES, _MAX_LEAVES))
@@ -78,8 +86,7 @@ class Regions:
             self._waves[depth].append(number)
         for number in range(len(depths) - 1, 0, -1):
             self._needed[self._above[number]] |= self._needed[number]
-        # By (from, to): what one region says to its neighbour, and the mark of that.
-        self._crossings: dict[tuple[int, int], tuple[Floats, int]] = {}
+        self._crossings: dict[tuple[int, int], _Crossing] = {}  # By regions: from, to.
 
     def visit(self, work: Callable[[Loaded], object], threads: int) -> None:
         """Work on each region with a busy node, and copy its changes into the tree."""
@@ -103,8 +110,9 @@ class Regions:
 
     def _cross(self, loaded: Loaded, number: int, leaf: int) -> None:
         neighbour = int(self._owner[loaded.slots[3 * leaf] // 3])
-        mark = int(np.delete(loaded.region.marks, leaf).sum())
-        self._crossings[number, neighbour] = loaded.region.look_from(leaf), mark
+        region = loaded.region
+        size, mark = (int(np.delete(it, leaf).sum()) for it in (region.sizes, region.marks))
+        self._crossings[number, neighbour] = _Crossing(region.look_from(leaf), size, mark)
 
     def _load(self, number: int) -> Loaded:
         """Leaf 0 is the way up."""
@@ -118,12 +126,13 @@ class Regions:
         tips, cuts = np.flatnonzero(neighbours < 0), np.flatnonzero(neighbours >= 0)
         keys = {leaf: (int(neighbours[leaf]), number) for leaf in cuts.tolist()}
         known = {leaf: self._crossings[key] for leaf, key in keys.items() if key in self._crossings}
-        marks = np.zeros(len(ports), np.int64)
+        sizes, marks = np.ones(len(ports), np.int64), np.zeros(len(ports), np.int64)
         marks[tips] = self._marks.keys[ports[tips] // 3]
-        marks[list(known)] = [mark for _, mark in known.values()]
+        for leaf, crossing in known.items():
+            sizes[leaf], marks[leaf] = crossing.size, crossing.mark
         topology = Topology(local, self._topology.length[slots])
-        region = Region(self._slabs, topology, marks, self._marks.fixed)
+        region = Region(self._slabs, topology, sizes, marks, self._marks.fixed)
         region.give_rows(tips, ports[tips] // 3)
-        for leaf, (partial, _) in known.items():
-            region.give_partial(leaf, partial)
+        for leaf, crossing in known.items():
+            region.give_partial(leaf, crossing.partial)
         return Loaded(region, slots, cuts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from budwood.core.workers import ordered_map
 from budwood.inference.ml.exhaustive import try_all
-from budwood.inference.ml.moves import INTERCHANGE, REGRAFT, Effort
+from budwood.inference.ml.moves import INTERCHANGE, MAX_RADIUS, REGRAFT, SMOOTH, Effort
 from budwood.inference.ml.regions import Loaded
 from budwood.inference.ml.search import Search
 from budwood.inference.ml.topology import Topology
@@ -15,14 +15,17 @@ from budwood.inference.ml.topology import Topology
 Stage = Callable[[str], object]
 
 # Posteriors below which a column's rate is left out.
-FAST_FLOOR, SUPPORT_FLOOR, THOROUGH_FLOOR = 0.1, 0.05, 1e-3
+_FAST_FLOOR, _THOROUGH_FLOOR = 0.05, 1e-3
 # Gains, as shares of the log-likelihood, at which a fit stops.
-_ROUGH, _GOOD, _EXACT = 3e-4, 1e-5, 1e-7
+_ROUGH, _GOOD, _EXACT = 3e-4, 2e-5, 1e-7
 
-_FIRST = Effort(tolerance=0.1, margin=5.0, cutoff=0.0, radius=0, tries=0)
-_FAST = Effort(tolerance=0.02, margin=5.0, cutoff=25.0, radius=10, tries=1)
-_WIDE = Effort(tolerance=0.005, margin=12.0, cutoff=60.0, radius=20, tries=3)
-_SHAKEN = Effort(tolerance=0.01, margin=6.0, cutoff=25.0, radius=10, tries=1)
+_FIRST = Effort(tolerance=0.1, margin=5.0, pull=0.5)
+_LOOSE = Effort(tolerance=0.05, margin=6.0, cutoff=40.0, radius=12, tries=1, pull=1.0)
+_CLOSE = Effort(tolerance=0.02, margin=8.0, cutoff=40.0, radius=15, tries=2)
+_WIDE = Effort(tolerance=0.005, margin=15.0, cutoff=100.0, radius=MAX_RADIUS, tries=4)
+_SHAKEN = Effort(tolerance=0.02, margin=6.0, cutoff=30.0, radius=10, tries=1)
+# Priors this weak decide only between arrangements that the data cannot tell apart.
+_TIES = Effort(tolerance=0.01, margin=3.0, pull=0.25, balance=0.2)
 
 _STARTS = 4
 _PATCH = 30  # Nodes that are shaken together.
@@ -35,9 +38,13 @@ def fast(search: Search, stage: Stage) -> None:
     search.climb(_FIRST, INTERCHANGE)
     search.refit(_ROUGH)
     stage("Searching by regrafts")
-    search.lay_out(FAST_FLOOR)
-    search.climb(_FAST)
+    search.lay_out(_FAST_FLOOR)
+    search.climb(_LOOSE)
+    search.lay_out(_FAST_FLOOR)
+    search.climb(_CLOSE)
+    search.climb(_TIES, INTERCHANGE)
     stage("Fitting the model and the lengths")
+    search.climb(_WIDE, SMOOTH)
     search.refit(_GOOD)
 
 
@@ -70,19 +77,20 @@ def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> 
         [search, *ordered_map(restart, seeds, search.threads)], key=lambda it: it.log_likelihood
     )
     search.topology, search.model = best.topology, best.model
-    search.lay_out(THOROUGH_FLOOR)
+    search.lay_out(_THOROUGH_FLOOR)
     search.climb(_WIDE)
     search.refit(_GOOD)
     idle = 0
     for number in range(1, _MAX_ROUNDS + 1):
         stage(f"Shaking the tree, round {number}: log-likelihood {search.log_likelihood:,.1f}")
         before, seed = search.log_likelihood, int(search.rng.integers(2**31))
-        search.lay_out(THOROUGH_FLOOR)
+        search.lay_out(_THOROUGH_FLOOR)
         search.visit(lambda loaded, seed=seed: _shake(loaded, seed))
         search.refit(_GOOD)
         idle = idle + 1 if search.log_likelihood < before + _ROUND_GAIN else 0
         if idle == _IDLE_ROUNDS:
             break
+    search.climb(_TIES, INTERCHANGE)
     search.climb(_WIDE)
     search.refit(_EXACT)
 

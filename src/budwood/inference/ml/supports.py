@@ -12,13 +12,15 @@ from budwood.inference.ml.regions import Loaded
 from budwood.inference.ml.search import Search
 
 RESAMPLES = 1000
-_EFFORT = Effort(tolerance=0.01, margin=20.0, cutoff=0.0, radius=0, tries=0)
+_EFFORT = Effort(tolerance=0.01, margin=20.0)
+_FLOOR = 0.05
 _LEAST_LEAD = 0.05  # A smaller one is within the error of the fitted lengths.
 _GRAIN = 2.0**-10  # Sums of its multiples are exact, so BLAS may add them in any order.
 
 
 def local_supports(search: Search) -> NDArray[np.float64]:
     """Return the support of the edge at each slot; NaN if it leads to a tip."""
+    search.lay_out(_FLOOR)
     back, tips, counts = search.topology.back, search.topology.tips, search.slabs.counts
     draws = search.rng.multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES)
     deviations = (draws - counts).T.astype(np.float32)
