@@ -17,16 +17,17 @@ from benchmarks.trees.search_data import ALIGNMENT, empirical, simulated
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.tree import Tree
 from budwood.formats.newick import format_newick
-from budwood.inference.model_choice import choose_model
+from budwood.inference.model_choice import Candidate, choose_model
 from budwood.inference.packing import Codes
 from budwood.inference.parsimony_search import starting_tree
+from budwood.likelihood.fit import fit
 from budwood.likelihood.matrices import find_matrix
 from budwood.likelihood.pruning import log_likelihood
 from budwood.likelihood.spec import parse_model
 
 TESTS = Path(__file__).parents[2] / "tests"
 SCORED = {DNA: "dna-150", PROTEIN: "protein-27"}
-CHOSEN = ("primates-12", "dna-38", "dna-101", "protein-21", "protein-27")
+CHOSEN = ("primates-12", "dna-38", "protein-21", "protein-27")
 
 
 def likelihood(bench: Bench) -> Report:
@@ -77,21 +78,27 @@ def model_choice(bench: Bench) -> Report:
         report = (theirs.folder / "iq.iqtree").read_text()
         ranked = re.findall(r"^(\S+) +-[\d.]+ +(?:[\d.]+ [-+] +\S+ +){2}([\d.]+)", report, re.M)
         bics = {_canonical(model): float(bic) for model, bic in ranked}
-        behind = bics[ours] - min(bics.values()) if ours in bics else "not tried"
-        rows.append((name, ours, next(iter(bics)), behind, seconds, theirs.cost.cpu))
+        tree, codes, _ = _fixed_tree(data)
+        tree, model = fit(tree, codes, ours.model.alphabet, parse_model(ours.name))
+        parameters = len(tree) - 1 + ours.parameters
+        bic = parameters * np.log(codes.shape[1]) - 2 * log_likelihood(tree, codes, model)
+        behind = bics[ours.name] - min(bics.values()) if ours.name in bics else "not tried"
+        row = (name, ours.name, next(iter(bics)), bic - min(bics.values()), behind)
+        rows.append((*row, seconds, theirs.cost.cpu))
     for kind in ("dna", "protein"):
         ours, seconds, _ = _choose(simulated(bench, kind, 1000))
-        checks.append(Check(f"CPU s for 1,000 taxa, {kind}", seconds, "under", 1.5, ours))
-    header = ("Set", "budwood", "ModelFinder", "BIC behind its best", "CPU s", "ModelFinder, CPU s")
+        checks.append(Check(f"CPU s for 1,000 taxa, {kind}", seconds, "under", 1.5, ours.name))
+    header = ("Set", "budwood", "ModelFinder", "BIC over its best, by our fit", "By its fit")
+    header += ("CPU s", "ModelFinder, CPU s")
     return Report(checks, [table(header, rows)])
 
 
-def _choose(data: Path) -> tuple[str, float, Path]:
+def _choose(data: Path) -> tuple[Candidate, float, Path]:
     tree, codes, path = _fixed_tree(data)
     alphabet = arrays(data)[2]
     choose_model(tree, codes[:, :20], alphabet)  # Loads the kernels.
     ranked, seconds = timed(choose_model, tree, codes, alphabet)
-    return ranked[0].name, seconds, path
+    return ranked[0], seconds, path
 
 
 def _canonical(model: str) -> str:

@@ -10,7 +10,12 @@ from budwood.core.errors import InputError
 from budwood.formats.newick import format_newick
 from budwood.inference.mcmc import sample_trees
 from budwood.inference.mcmc.chain import Chain
-from budwood.inference.mcmc.convergence import effective_size, scale_reduction, split_spread
+from budwood.inference.mcmc.convergence import (
+    effective_size,
+    scale_reduction,
+    split_error,
+    split_spread,
+)
 from budwood.inference.splits import Splits, difference
 from budwood.likelihood.fit import starting_model
 from budwood.likelihood.patterns import find_patterns
@@ -66,7 +71,8 @@ def test_partial_updates_give_the_whole_trees_likelihood(text, alphabet):
     chain = Chain(
         tree, find_patterns(rows), *starting_model(rows, alphabet, parse_model(text)), rng
     )
-    chain.sample_at(range(37, 1500, 37))
+    for start in (37, 500, 1000):
+        chain.sample_at(range(start, start + 400, 37))
     for sample in chain.samples:
         ordered = rows[[tree.tip_names.index(name) for name in sample.tree.tip_names]]
         expected = log_likelihood(sample.tree, ordered, sample.model)
@@ -109,3 +115,5 @@ def test_convergence_figures():
     assert scale_reduction(draws + np.linspace(0, 2, 200_000)) > 1.1
     first, second = np.array([[1], [1], [1], [2]], np.uint64), np.array([[1], [2]], np.uint64)
     assert split_spread([first, second]) == pytest.approx(0.25 / 2**0.5)
+    drifting = [np.array([1 + (at >= 50)], np.uint64) for at in range(100)]
+    assert split_spread([drifting] * 2) == 0 and split_error([drifting] * 2) > 0.1

@@ -38,7 +38,9 @@ def test_finds_the_true_model(text, name, parameters):
     tree = random_tree(20, rng, 0.1)
     rows = evolve_under(model, tree, 1500 if model.alphabet is DNA else 400, rng)
     ranked = choose_model(tree.with_lengths(tree.length * np.nan), rows, model.alphabet)
-    assert (ranked[0].name.replace("-DCMut", ""), ranked[0].parameters) == (name, 37 + parameters)
+    assert (ranked[0].name.replace("-DCMut", ""), ranked[0].parameters) == (name, parameters)
+    penalty = (37 + parameters) * np.log(rows.shape[1])
+    assert ranked[0].bic == pytest.approx(penalty - 2 * ranked[0].log_likelihood)
     assert [it.bic for it in ranked] == sorted(it.bic for it in ranked)
     assert all(parse_model(it.name).model.name == it.model.name for it in ranked)
 
@@ -47,7 +49,7 @@ def test_a_large_input_is_sampled():
     rng = np.random.default_rng(0)
     tree = random_tree(2000, rng, 0.01)
     best = choose_model(tree, evolve(tree, 500, rng), DNA)[0]
-    assert best.model.name == "JC" and best.model.variation and best.parameters < 1000
+    assert best.model.name == "JC" and best.model.variation and best.log_likelihood > -100_000
 
 
 @pytest.mark.parametrize("alphabet", [DNA, PROTEIN])

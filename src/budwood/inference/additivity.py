@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from budwood.core.jit import kernel
 from budwood.core.simd import largest, load, maximum, minimum, splat, where
-from budwood.inference.distance_trees import Matrix
 
 MAX_EXACT = {3: 3000, 4: 500}  # Rows up to which every triple, or quartet, is tried.
 TOLERANCE = 1e-4  # Of the largest distance; allows for a matrix printed with few digits.
 _STARTS = 200
 _WIDTH = 8
 
+Matrix = NDArray[np.floating]
 Doubles = NDArray[np.float64]
 Rows = tuple[int, ...]
 

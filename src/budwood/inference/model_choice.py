@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
     name: str  # As `parse_model` reads it.
     model: Model
     log_likelihood: float
-    parameters: int  # With the tree's lengths.
+    parameters: int  # Of the model; BIC counts the tree's lengths too.
     bic: float
 
 
@@ -119,12 +119,13 @@ class _Trials:
 
     def _record(self, matrix: str, rates: str, found: Fitted, free: Part) -> None:
         model = found.model
-        parameters = max(2 * len(self.alignment) - 3, 1) + max(model.matrix.parameter_count - 1, 0)
+        parameters = max(model.matrix.parameter_count - 1, 0)
         parameters += (self.alphabet.size - 1) * matrix.endswith("+F") + (Part.INVARIANT in free)
         if isinstance(model.variation, FreeRates):
             parameters += 2 * len(model.variation.rates) - 2
         parameters += isinstance(model.variation, Gamma)
-        bic = parameters * self.penalty - 2 * found.log_likelihood
+        edges = 2 * len(self.alignment) - 3
+        bic = (parameters + edges) * self.penalty - 2 * found.log_likelihood
         candidate = Candidate(matrix + rates, model, found.log_likelihood, parameters, bic)
         self.candidates[matrix, rates] = candidate
         if self._best is None or bic < self._best.bic:

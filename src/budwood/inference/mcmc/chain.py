@@ -48,10 +48,6 @@ def cycle_length(tips: int) -> int:
     return max(30, 2 * tips)
 
 
-def all_rates(patterns: Patterns, model: Model) -> Slabs:
-    return Slabs(patterns, model, np.ones((len(model.rates), len(patterns.counts))), 0.0)
-
-
 class Proposals:
     """Random steps that learn the posterior's shape, ever more slowly (Haario et al. 2001)."""
 
@@ -91,18 +87,27 @@ class Chain:
         tips = len(tree.tips)
         self.generation = 0
         self.samples: list[Sample] = []
-        self._names, self._rng, self._free = tree.tip_names, rng, free
-        self._state = _hung_from_first_tip(tree)
-        self._spare = deepcopy(self._state)
+        self._rows = {name: row for row, name in enumerate(tree.tip_names)}
+        self._rng, self._free = rng, free
         self._parameters = Parameters(model, free)
         # A fit may end on a bound, where the prior has no mass.
         start = np.clip(self._parameters.start, -4, 3)
         self._vector = np.append(start + rng.normal(0, _JITTER, len(start)), 0.0)
         self._model = self._parameters.model(self._vector[:-1])
         self._proposals = Proposals(len(self._vector))
-        slabs = all_rates(patterns, self._model)
-        self._engine = slabs.engine(message_count(tips))
-        slabs.fill(self._engine, np.arange(tips), (RESERVED + np.arange(tips)) * slabs.stride)
+        every_rate = np.ones((len(self._model.rates), len(patterns.counts)))
+        self._slabs = Slabs(patterns, self._model, every_rate, 0.0)
+        self._engine = self._slabs.engine(message_count(tips))
+        self._hang(tree)
+
+    def _hang(self, tree: Tree) -> None:
+        """Hang the tree from a random tip, since no subtree with that tip can be regrafted."""
+        first = int(self._rng.integers(len(tree.tips)))
+        self._names = tree.tip_names[first:] + tree.tip_names[:first]
+        self._state = _hung_from(tree, first)
+        self._spare = deepcopy(self._state)
+        rows = np.array([self._rows[name] for name in self._names])
+        self._slabs.fill(self._engine, rows, (RESERVED + np.arange(len(rows))) * self._slabs.stride)
         self._log_likelihood = self._rescore()
 
     def sample_at(self, generations: Sequence[int]) -> None:
@@ -119,6 +124,7 @@ class Chain:
                     self._move_model()
                 self.generation += moves or 1
             self.samples.append(Sample(stop, self._log_likelihood, self._tree(), self._model))
+        self._hang(self._tree())
 
     def _rescore(self) -> float:
         nodes = len(self._state.parent)
@@ -170,12 +176,15 @@ class Chain:
         return Tree.from_parents(parent, length, labels)[0]
 
 
-def _hung_from_first_tip(tree: Tree) -> State:
+def _hung_from(tree: Tree, first: int) -> State:
+    """Number the tips from the `first`, going round."""
     tips = len(tree.tips)
     if tips == 2:
         parent, length = np.array([-1, 0]), np.array([0.0, tree.length[:2].sum()])
     else:
-        number = np.where(tree.row < 0, tips + np.cumsum(tree.row < 0) - 1, tree.row)
+        number = np.where(
+            tree.row < 0, tips + np.cumsum(tree.row < 0) - 1, (tree.row - first) % tips
+        )
         parent, length = np.full(len(tree), -1), np.zeros(len(tree))
         parent[number[:-1]], length[number[:-1]] = number[tree.parent[:-1]], tree.length[:-1]
         node, below, edge = 0, -1, 0.0

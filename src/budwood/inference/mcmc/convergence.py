@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from budwood.inference.splits import Hashes
 
 _RARE = 0.1
+_BATCHES = 5  # Of a chain.
 
 Doubles = NDArray[np.float64]
 
@@ -17,12 +18,30 @@ def split_spread(chains: Sequence[Sequence[Hashes]]) -> float:
 
     As in MrBayes, a split counts if it reaches 10% in some chain.
     """
-    seen = [np.concatenate(list(chain)) for chain in chains]
-    splits = np.unique(np.concatenate(seen))
-    counts = [np.bincount(np.searchsorted(splits, it), minlength=len(splits)) for it in seen]
-    shares = np.array(counts) / [[len(chain)] for chain in chains]
+    shares = _shares(chains)
     common = shares.max(axis=0) >= _RARE
     return float(shares[:, common].std(axis=0, ddof=1).mean()) if common.any() else 0.0
+
+
+def split_error(chains: Sequence[Sequence[Hashes]]) -> float:
+    """Return the largest standard error of a split's frequency, from the means of batches.
+
+    An average over splits would hide the few that mix slowly.
+    """
+    batches = [
+        chain[len(chain) * at // _BATCHES : len(chain) * (at + 1) // _BATCHES]
+        for chain in chains
+        for at in range(_BATCHES)
+    ]
+    return float(_shares(batches).std(axis=0, ddof=1).max(initial=0) / np.sqrt(len(batches)))
+
+
+def _shares(runs: Sequence[Sequence[Hashes]]) -> Doubles:
+    """Return frequencies by (run, split)."""
+    seen = [np.concatenate(list(run)) for run in runs]
+    splits = np.unique(np.concatenate(seen))
+    counts = [np.bincount(np.searchsorted(splits, it), minlength=len(splits)) for it in seen]
+    return np.array(counts) / [[len(run)] for run in runs]
 
 
 def effective_size(chains: Doubles) -> float:

@@ -16,8 +16,8 @@ from budwood.likelihood.messages import ONES, RESERVED, Engine, score, send, set
 MEAN_TREE_LENGTH = 10.0  # Of its exponential prior; the edges' shares of it are flat Dirichlet.
 DRAWS = 6  # Uniform numbers for a move.
 
-_LENGTH_MOVES, _SWAPS = 0.3, 0.3  # Shares of the moves; the rest regraft a subtree.
-_ONWARD = 0.5  # The chance that a regraft goes an edge further.
+_LENGTH_MOVES, _SWAPS = 0.25, 0.15  # Shares of the moves; the rest regraft a subtree.
+_ONWARD = 0.7  # The chance that a regraft goes an edge further.
 
 
 class State(NamedTuple):

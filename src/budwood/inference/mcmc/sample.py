@@ -19,7 +19,12 @@ from budwood.core.simd import LANES
 from budwood.core.tree import Tree
 from budwood.core.workers import run_all
 from budwood.inference.mcmc.chain import Chain, Sample, cycle_length
-from budwood.inference.mcmc.convergence import effective_size, scale_reduction, split_spread
+from budwood.inference.mcmc.convergence import (
+    effective_size,
+    scale_reduction,
+    split_error,
+    split_spread,
+)
 from budwood.inference.mcmc.moves import message_count
 from budwood.inference.mcmc.summary import mean_model, named_values
 from budwood.inference.memory import require_memory
@@ -35,9 +40,9 @@ CHAINS = 2
 SAMPLES = 2000  # Of a chain, burn-in included.
 BURN_IN = 0.25
 MIN_GENERATIONS = 100
-MAX_SPREAD, MIN_ESS, MAX_PSRF = 0.015, 200, 1.05
+MAX_SPREAD, MAX_ERROR, MIN_ESS, MAX_PSRF = 0.015, 0.02, 200, 1.05
 
-_MAX_WORK = 2e11  # Vector operations of a chain that is left to choose its length: minutes.
+_MAX_WORK = 1e12  # Vector operations of a chain that is left to choose its length: minutes.
 _BATCH = 20  # Samples between two chances for an interrupt.
 _NODE_BYTES = 100  # In a sampled tree.
 
@@ -52,6 +57,7 @@ class Posterior:
     generations: int  # Proposals in each chain.
     burn_in: int
     split_spread: float
+    split_error: float
     ess: dict[str, float]
     psrf: dict[str, float]
     converged: bool
@@ -76,7 +82,7 @@ def sample_trees(
     tips, patterns = len(names), find_patterns(alignment)
     if tips == 1:
         tree = starting_tree(names, alignment, alphabet)[0]
-        return Posterior(tree, np.full(1, np.nan), model, [[tree]], {}, 0, 0, 0.0, {}, {}, True)
+        return Posterior(tree, np.full(1, np.nan), model, [[tree]], {}, 0, 0, 0, 0, {}, {}, True)
     if not len(patterns.counts):
         patterns = Patterns(np.full((tips, 1), GAP, np.uint8), np.zeros(1))
     slabs = -(-len(patterns.counts) // LANES) * len(model.rates)
@@ -145,7 +151,9 @@ def _sum_up(chains: list[list[Sample]], free: Part) -> Posterior:
     # Copies, so that what a tree works out about itself does not stay with the chain.
     trees = [[replace(it.tree) for it in chain[skipped:]] for chain in chains]
     splits = Splits(trees[0][0].tip_names)
-    spread = split_spread([[splits.inner(tree) for tree in chain] for chain in trees])
+    hashes = [[splits.inner(tree) for tree in chain] for chain in trees]
+    spread, error = split_spread(hashes), split_error(hashes)
+    mixed = min(ess.values()) >= MIN_ESS and max(psrf.values()) <= MAX_PSRF
     trace = {
         "chain": np.repeat(np.arange(CHAINS) + 1, len(chains[0])),
         "generation": np.array([it.generation for it in samples]),
@@ -158,7 +166,8 @@ def _sum_up(chains: list[list[Sample]], free: Part) -> Posterior:
         chains[0][-1].generation,
         chains[0][skipped - 1].generation,
         spread,
+        error,
         ess,
         psrf,
-        spread <= MAX_SPREAD and min(ess.values()) >= MIN_ESS and max(psrf.values()) <= MAX_PSRF,
+        mixed and spread <= MAX_SPREAD and error <= MAX_ERROR,
     )
