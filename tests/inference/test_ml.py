@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -82,7 +83,8 @@ def obeys(tree, constraint):
 
 @pytest.fixture
 def small_regions(monkeypatch):
-    monkeypatch.setattr(regions, "_MAX_LEAVES", 16)
+    monkeypatch.setattr(regions, "_SMALL_LEAVES", 16)
+    monkeypatch.setattr(regions, "_LARGE_BYTES", 0)
     monkeypatch.setattr(regions, "_MIN_LEAVES", 16)
 
 
@@ -291,3 +293,15 @@ def test_primates(shared):
     names, text = read_alignment(shared / "trees/primates-12.phy")
     found = infer_ml(names, DNA.encode(text), DNA, parse_model("GTR+F+G4"))
     assert found.log_likelihood == pytest.approx(-5719.422, abs=0.1)  # IQ-TREE's best tree.
+
+
+def test_a_stray_tip_crosses_what_would_be_a_cut(monkeypatch):
+    monkeypatch.setattr(regions, "_SMALL_LEAVES", 32)
+    truth, alignment = simulate(120, 400, 5)
+    names, model = truth.tip_names, parse_model("JC+G4{1}").model
+    labels = list(truth.labels)
+    first, last = truth.tips[[0, -1]]
+    labels[first], labels[last] = labels[last], labels[first]
+    search = search_from(replace(truth, labels=labels), names, alignment, model)
+    search.climb(EFFORT._replace(cutoff=1000.0, radius=24), large=True)
+    assert value_of(search, names, alignment) > log_likelihood(truth, alignment, model)

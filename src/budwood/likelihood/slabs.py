@@ -56,7 +56,7 @@ class Slabs:
         padding = (0, -len(order) % LANES)
         needed = (posteriors > floor) | (posteriors == posteriors.max(axis=0))
         needed = np.pad(needed[:, order], ((0, 0), padding))
-        kept = needed.reshape(len(needed), -1, LANES).any(axis=2).T
+        kept = needed.reshape(len(needed), -1, LANES).max(axis=2).T
         self.model, self.patterns = model, patterns.in_order(order)
         self.counts = np.pad(self.patterns.counts, padding)
         self._categories = np.nonzero(kept)[1].astype(np.int32)

@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 
     tolerance: float  # The least gain that counts.
     margin: float = 0.0  # How much worse a move may look before its lengths are fitted.
-    cutoff: float = 0.0  # A regraft looks no further than an edge that is this much worse.
+    cutoff: float = 0.0  # A regraft looks no further than an edge this much worse; less, far out.
     radius: int = 0
     tries: int = 0  # Places at which a subtree's lengths are fitted.
     pull: float = 0.0  # Weighs the logarithms of the lengths; see `_relax`.
@@ -270,7 +270,8 @@ def _shortlist(engine: Engine, state: State, slot: int, current: float, effort: 
             value = score(engine, moving, near, far)
             found = np.float64(edge)
             depth += 1
-            if inner and depth < effort.radius and value > current - effort.cutoff:
+            slack = 1 - (depth / effort.radius) ** 2
+            if inner and depth < effort.radius and value > current - effort.cutoff * slack:
                 send(engine, near, ones, walk + stride)
             else:
                 entry = -1

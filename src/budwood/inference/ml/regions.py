@@ -1,7 +1,8 @@
 """Work on a large tree a few hundred tips at a time, with the rest summed up at the cuts.
 
 That bounds memory, keeps messages in cache, and gives threads work whose result does not depend
-on their number. Each pass cuts elsewhere.
+on their number. Each pass cuts elsewhere. No subtree can move across a cut, though, so some passes
+take regions as large as memory allows, one at a time.
 """
 
 from collections.abc import Callable
@@ -18,8 +19,8 @@ from budwood.inference.ml.topology import Indices, Topology, following, precedin
 from budwood.likelihood.kernels import Floats
 from budwood.likelihood.slabs import Slabs
 
-_MAX_LEAVES, _MIN_LEAVES = 600, 32
-_MESSAGE_BYTES = 2**28  # For one region.
+_SMALL_LEAVES, _MIN_LEAVES = 600, 32
+_SMALL_BYTES, _LARGE_BYTES = 2**28, 2**30  # Of one region's messages.
 
 
 class Loaded(NamedTuple):
@@ -36,9 +37,10 @@ class _Crossing(NamedTuple):
     mark: int
 
 
-def region_size(slabs: Slabs) -> int:
-    """Return the most leaves that a region may have."""
-    return int(np.clip(_MESSAGE_BYTES // (12 * slabs.stride), _MIN_LEAVES, _MAX_LEAVES))
+def most_leaves(slabs: Slabs, large: bool) -> int:
+    by_leaf = 12 * slabs.stride  # Three messages.
+    most = _LARGE_BYTES // by_leaf if large else min(_SMALL_BYTES // by_leaf, _SMALL_LEAVES)
+    return max(most, _MIN_LEAVES)
 
 
 @kernel
@@ -51,7 +53,7 @@ def _cut(back: Indices, order: Indices, busy: NDArray[np.bool_], limit: int) -> 
         slot = order[at]
         if slot >= 3 * tips:
             size = sizes[back[following(slot)] // 3] + sizes[back[preceding(slot)] // 3]
-            enough = limit // 2 if busy[slot // 3] else limit // 4
+            enough = (limit + 1) // 2 if busy[slot // 3] else (limit + 3) // 4
             tops[slot // 3] = at == 0 or (size >= enough and tips > limit)
             sizes[slot // 3] = 1 if tops[slot // 3] else size
     count = 0
@@ -67,11 +69,20 @@ class Regions:
     """One way to cut a tree, which avoids busy nodes where it can."""
 
     def __init__(
-        self, topology: Topology, slabs: Slabs, marks: Marks, busy: NDArray[np.bool_], start: int
+        self,
+        topology: Topology,
+        slabs: Slabs,
+        marks: Marks,
+        busy: NDArray[np.bool_],
+        rng: np.random.Generator,
+        large: bool,
     ) -> None:
         self._topology, self._slabs, self._marks = topology, slabs, marks
-        order = topology.descend(start)
-        self._owner = _cut(topology.back, order, busy, region_size(slabs))
+        order = topology.descend(int(rng.integers(topology.tips)))
+        limit = most_leaves(slabs, large)
+        if topology.tips > limit:
+            limit = int(limit * rng.uniform(0.6, 1.0))
+        self._owner = _cut(topology.back, order, busy, limit)
         inner = order[order >= 3 * topology.tips]
         owners = self._owner[inner // 3]
         ends = np.cumsum(np.bincount(owners))[:-1]

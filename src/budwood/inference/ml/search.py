@@ -1,21 +1,25 @@
 """A tree and a model that are improved in turn."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from budwood.inference.ml.constraint import Marks
 from budwood.inference.ml.moves import INTERCHANGE, REGRAFT, SMOOTH, Effort
 from budwood.inference.ml.regions import Loaded, Regions
 from budwood.inference.ml.topology import Topology
 from budwood.likelihood.fit import refit
-from budwood.likelihood.model import Model
+from budwood.likelihood.gamma_peaks import highest_peak
+from budwood.likelihood.model import Gamma, Model
 from budwood.likelihood.patterns import Patterns
 from budwood.likelihood.slabs import Slabs, rate_posteriors
 from budwood.likelihood.spec import Part
 
 _PASSES = 3  # Each after the first looks at the cuts of the one before.
+_RIPPLING_TIPS = 200
 _NEAR_A_CUT = 12  # Nodes.
 
 
@@ -31,14 +35,23 @@ class Search:
     log_likelihood: float = -np.inf  # At the last `refit`.
     slabs: Slabs = field(init=False)
 
-    def refit(self, tolerance: float) -> None:
-        """Fit the model and all lengths together, under the whole mixture of rates."""
+    def refit(self, tolerance: float, *, survey: bool = False) -> None:
+        """Fit the model and all lengths together, under the whole mixture of rates.
+
+        A `survey` first looks for a higher peak than the nearest.
+        """
         tree, slots = self.topology.to_tree()
         patterns = self.patterns.of_rows(slots[tree.tips] // 3)
+        if survey and self._has_ripples():
+            tree, self.model = highest_peak(tree, patterns, self.model, self.threads)
         tree, self.model, self.log_likelihood = refit(
             tree, patterns, self.model, self.free, tolerance=tolerance, threads=self.threads
         )
         self.topology.link(slots[:-1], self.topology.back[slots[:-1]], tree.length[:-1])
+
+    def _has_ripples(self) -> bool:
+        plain_gamma = isinstance(self.model.variation, Gamma) and not self.model.invariant
+        return plain_gamma and Part.VARIATION in self.free and self.topology.tips > _RIPPLING_TIPS
 
     def lay_out(self, floor: float) -> None:
         """Decide which rates each column may have from here on; see `Slabs`."""
@@ -47,15 +60,24 @@ class Search:
         posteriors = rate_posteriors(tree, codes, self.model, self.threads)
         self.slabs = Slabs(self.patterns, self.model, posteriors, floor)
 
-    def visit(self, work: Callable[[Loaded], object], busy: np.ndarray | None = None) -> None:
+    def visit(
+        self,
+        work: Callable[[Loaded], object],
+        busy: NDArray[np.bool_] | None = None,
+        *,
+        large: bool = False,
+    ) -> None:
         """Work on the regions that have a busy node, or on all."""
         if busy is None:
             busy = np.ones(len(self.topology.back) // 3, np.bool_)
-        start = int(self.rng.integers(self.topology.tips))
-        Regions(self.topology, self.slabs, self.marks, busy, start).visit(work, self.threads)
+        regions = Regions(self.topology, self.slabs, self.marks, busy, self.rng, large)
+        regions.visit(work, 1 if large else self.threads)
 
-    def climb(self, effort: Effort, tasks: int = INTERCHANGE | REGRAFT) -> None:
-        """Try these tasks everywhere, and again wherever something changes."""
+    def climb(
+        self, effort: Effort, tasks: int = INTERCHANGE | REGRAFT, *, large: bool = False
+    ) -> float:
+        """Try these tasks everywhere, and again wherever something changes; return the gain."""
+        gains: list[float] = []
         pending = np.full(len(self.topology.back) // 3, SMOOTH | tasks)
 
         def work(loaded: Loaded) -> None:
@@ -64,11 +86,13 @@ class Search:
             nodes = slots[3 * leaves :: 3] // 3
             region.pending[:] = pending[nodes]
             hindered = region.pending[region.topology.back[3 * cuts] // 3 - leaves] != 0
-            region.climb(effort, tasks)
+            smoothed = region.sweep(SMOOTH, effort)
+            gains.append(region.climb(effort, tasks) - smoothed)
             unsettled = cuts[hindered | region.changed_near(cuts)]
             pending[nodes] = 0
             pending[nodes[region.around(unsettled, _NEAR_A_CUT * len(unsettled))]] = tasks
 
-        for _ in range(_PASSES):
+        for number in range(_PASSES):
             if pending[self.topology.tips :].any():
-                self.visit(work, pending != 0)
+                self.visit(work, pending != 0, large=large and number == 0)
+        return math.fsum(gains)

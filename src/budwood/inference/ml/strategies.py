@@ -2,32 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.workers import ordered_map
 from budwood.inference.ml.exhaustive import try_all
 from budwood.inference.ml.moves import INTERCHANGE, MAX_RADIUS, REGRAFT, SMOOTH, Effort
-from budwood.inference.ml.regions import Loaded
+from budwood.inference.ml.regions import Loaded, most_leaves
 from budwood.inference.ml.search import Search
 from budwood.inference.ml.topology import Topology
 
 Stage = Callable[[str], object]
 
 # Posteriors below which a column's rate is left out.
-_FAST_FLOOR, _THOROUGH_FLOOR = 0.05, 1e-3
+_LOOSE_FLOOR, _FAST_FLOOR, _THOROUGH_FLOOR = 0.3, 0.05, 1e-3
 # Gains, as shares of the log-likelihood, at which a fit stops.
 _ROUGH, _GOOD, _EXACT = 3e-4, 2e-5, 1e-7
 
 _FIRST = Effort(tolerance=0.1, margin=5.0, pull=0.5)
-_LOOSE = Effort(tolerance=0.05, margin=6.0, cutoff=40.0, radius=12, tries=1, pull=1.0)
-_CLOSE = Effort(tolerance=0.02, margin=8.0, cutoff=40.0, radius=15, tries=2)
+_LOOSE = Effort(tolerance=0.05, margin=6.0, cutoff=25.0, radius=20, tries=1, pull=1.0)
+_CLOSE = Effort(tolerance=0.02, margin=8.0, cutoff=30.0, radius=15, tries=2)
+_FURTHER = Effort(tolerance=0.02, margin=12.0, cutoff=70.0, radius=20, tries=3)
 _WIDE = Effort(tolerance=0.005, margin=15.0, cutoff=100.0, radius=MAX_RADIUS, tries=4)
-_SHAKEN = Effort(tolerance=0.02, margin=6.0, cutoff=30.0, radius=10, tries=1)
+_SHAKEN = Effort(tolerance=0.02, margin=6.0, cutoff=25.0, radius=12, tries=1)
 # Priors this weak decide only between arrangements that the data cannot tell apart.
 _TIES = Effort(tolerance=0.01, margin=3.0, pull=0.25, balance=0.2)
 
-_STARTS = 4
+_CUT_PASSES = 3  # At most, on a tree that is larger than a large region.
+_FURTHER_PASSES = {DNA: 3, PROTEIN: 0}  # At most; one on protein would double the time.
+# What the pass before must have gained: in all, and as a share of the log-likelihood.
+_LEAST_WORTH, _WORTH_MORE = 10.0, 5e-5
+_STARTS = 8
 _PATCH = 30  # Nodes that are shaken together.
 _MAX_ROUNDS, _IDLE_ROUNDS, _ROUND_GAIN = 30, 3, 0.5
 
@@ -38,14 +45,24 @@ def fast(search: Search, stage: Stage) -> None:
     search.climb(_FIRST, INTERCHANGE)
     search.refit(_ROUGH)
     stage("Searching by regrafts")
+    search.lay_out(_LOOSE_FLOOR)
+    is_cut = search.topology.tips > most_leaves(search.slabs, large=True)
+    for _ in range(_CUT_PASSES if is_cut else 1):
+        if not _is_worth_more(search, search.climb(_LOOSE, large=True)):
+            break
     search.lay_out(_FAST_FLOOR)
-    search.climb(_LOOSE)
-    search.lay_out(_FAST_FLOOR)
-    search.climb(_CLOSE)
+    gain = search.climb(_CLOSE)
+    for _ in range(_FURTHER_PASSES[search.model.alphabet]):
+        if _is_worth_more(search, gain):
+            gain = search.climb(_FURTHER, large=True)
     search.climb(_TIES, INTERCHANGE)
     stage("Fitting the model and the lengths")
     search.climb(_WIDE, SMOOTH)
-    search.refit(_GOOD)
+    search.refit(_GOOD, survey=True)
+
+
+def _is_worth_more(search: Search, gain: float) -> bool:
+    return gain > max(_LEAST_WORTH, -_WORTH_MORE * search.log_likelihood)
 
 
 def exhaustive(search: Search, stage: Stage) -> None:
@@ -78,20 +95,20 @@ def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> 
     )
     search.topology, search.model = best.topology, best.model
     search.lay_out(_THOROUGH_FLOOR)
-    search.climb(_WIDE)
+    search.climb(_WIDE, large=True)
     search.refit(_GOOD)
     idle = 0
     for number in range(1, _MAX_ROUNDS + 1):
         stage(f"Shaking the tree, round {number}: log-likelihood {search.log_likelihood:,.1f}")
         before, seed = search.log_likelihood, int(search.rng.integers(2**31))
         search.lay_out(_THOROUGH_FLOOR)
-        search.visit(lambda loaded, seed=seed: _shake(loaded, seed))
+        search.visit(partial(_shake, seed=seed))
         search.refit(_GOOD)
         idle = idle + 1 if search.log_likelihood < before + _ROUND_GAIN else 0
         if idle == _IDLE_ROUNDS:
             break
     search.climb(_TIES, INTERCHANGE)
-    search.climb(_WIDE)
+    search.climb(_WIDE, large=True)
     search.refit(_EXACT)
 
 

@@ -22,8 +22,9 @@ def local_supports(search: Search) -> NDArray[np.float64]:
     """Return the support of the edge at each slot; NaN if it leads to a tip."""
     search.lay_out(_FLOOR)
     back, tips, counts = search.topology.back, search.topology.tips, search.slabs.counts
-    draws = search.rng.multinomial(int(counts.sum()), counts / counts.sum(), RESAMPLES)
-    deviations = (draws - counts).T.astype(np.float32)
+    deviations = np.empty((RESAMPLES, len(counts)), np.float32)
+    for row in deviations:
+        row[:] = search.rng.multinomial(int(counts.sum()), counts / counts.sum()) - counts
     supports = np.full(len(back), np.nan)
     missing = (back >= 3 * tips) & (np.arange(len(back)) >= 3 * tips)
 
@@ -36,7 +37,7 @@ def local_supports(search: Search) -> NDArray[np.float64]:
 
     lengths = search.topology.length.copy()
     while missing.any():
-        search.visit(work, missing.reshape(-1, 3).any(axis=1))
+        search.visit(work, missing.reshape(-1, 3).max(axis=1))
         search.topology.length[:] = lengths
     return supports
 
@@ -48,7 +49,7 @@ def _sh_like(
     gains = logs[:, 1:] - logs[:, :1]
     lead = -(gains * counts).sum(axis=2).max(axis=1)
     rounded = (np.rint(gains / _GRAIN) * _GRAIN).astype(np.float32)
-    noise = (rounded.reshape(-1, len(counts)) @ deviations).reshape(len(logs), 2, RESAMPLES)
+    noise = (rounded.reshape(-1, len(counts)) @ deviations.T).reshape(len(logs), 2, RESAMPLES)
     high, low = noise.max(axis=1), noise.min(axis=1)
     chance_lead = np.maximum(high, 0) - np.clip(0, low, high)  # The best less the middle one.
     return (chance_lead < lead[:, None] - _LEAST_LEAD).mean(axis=1)
