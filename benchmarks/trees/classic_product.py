@@ -20,7 +20,8 @@ Value = TypeVar("Value")
 
 def infer(bench: Bench, data: Path, *options: str) -> Result:
     """Time the whole job, from the start of Python to the written tree, with kernels compiled."""
-    _compile_kernels(bench.work / "warm-up", empirical(bench, "primates-12"), options)
+    small = empirical(bench, "protein-21" if data.name.startswith("protein") else "primates-12")
+    _compile_kernels(bench.work / "warm-up", small, options)
     name = f"classic/{data.name}-budwood{''.join(options)}"
     return bench.once(name, lambda folder: _infer(folder, data, options), peer=False)
 

@@ -88,4 +88,5 @@ def ribosomal(bench: Bench) -> Report:
 
 
 def _search(bench: Bench, data: Path, *options: str) -> Result:
+    infer(bench, empirical(bench, "dna-714"), "--model", "JC")  # Compiles what large trees use.
     return infer(bench, data, "--model", model_of(data), *options)

@@ -237,6 +237,16 @@ def test_a_false_constraint_is_obeyed(tips, seed):
     assert obeys(found.tree, constraint)
 
 
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.integers(5, 6), st.integers(0, 10**6))
+def test_exhaustive_search_obeys_any_constraint(tips, seed):
+    truth, alignment = simulate(tips, 100, seed, 0.2)
+    rng = np.random.default_rng(seed + 1)
+    constraint = loosened(random_tree(tips, rng), rng, tips=0.9, splits=0.7)
+    found = infer_ml(truth.tip_names, alignment, DNA, JC, constraint=constraint, supports=False)
+    assert obeys(found.tree, constraint)
+
+
 def test_a_true_constraint_is_refined():
     truth, alignment = simulate(60, 400, 4)
     constraint = loosened(truth, np.random.default_rng(0), tips=0.9, splits=0.3)
@@ -279,6 +289,7 @@ def test_rows_without_information():
     alignment[0], alignment[1, :40], alignment[2, 40:] = GAP, GAP, GAP
     found = infer_ml(truth.tip_names, alignment, DNA, parse_model("GTR+I+G"))
     assert np.isfinite([found.log_likelihood, *found.tree.length[:-1]]).all()
+    assert found.tree.length[found.tree.labels.index(truth.tip_names[0])] == 0
     with pytest.raises(InputError, match="only gaps"):
         infer_ml(truth.tip_names, np.full_like(alignment, GAP), DNA, JC)
 

@@ -23,9 +23,10 @@ from budwood.core.simd import (
     store,
     total,
 )
+from budwood.likelihood.fit import LENGTH_RANGE
 from budwood.likelihood.kernels import Floats, Integers, multiply, power_of_two
 
-MIN_LENGTH, MAX_LENGTH = 1e-6, 10.0
+MIN_LENGTH, MAX_LENGTH = LENGTH_RANGE
 _TABLE, _NEAR, _FAR, ONES = range(4)  # The first messages in `work`; ONES says nothing.
 RESERVED = 4
 

@@ -74,6 +74,10 @@ class Slabs:
             self._local.engine = self._new_engine(needed)
         return self._local.engine
 
+    def release(self) -> None:
+        """Free every thread's engine."""
+        self._local = threading.local()
+
     def fill(self, engine: Engine, rows: NDArray[np.int64], targets: NDArray[np.int64]) -> None:
         """Write the partials of some rows at offsets in `work`."""
         codes = np.full((len(rows), len(self.counts)), GAP, np.uint8)

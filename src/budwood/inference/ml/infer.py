@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import Alphabet
+from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.errors import InputError
 from budwood.core.tree import Tree
 from budwood.inference.ml import exhaustive as every
@@ -103,6 +103,9 @@ def infer_ml(
         if supports:
             stage("Measuring supports")
             found = local_supports(search)[slots]
+    # The data say nothing of an empty row's length, and a long one would mislead rooting.
+    empty = {name for name, row in zip(kept, distinct, strict=True) if row.min() >= UNKNOWN}
+    tree = tree.with_lengths(np.where([it in empty for it in tree.labels], 0.0, tree.length))
     tree, found = put_back(tree, found, [[names[row] for row in rows] for rows in groups])
     return MlTree(tree, model, value, found, candidates, exhaustive)
 

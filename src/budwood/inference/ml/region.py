@@ -109,6 +109,7 @@ class Region:
         return self._state.pending[leaves] != 0
 
     def obeys_constraint(self, effort: Effort) -> bool:
+        self._state.marks[: self._nodes] = 0  # The node that is scored at would keep an old one.
         self.sweep(SMOOTH, effort)
         sides = self._state.marks[: self._nodes]
         return bool(np.isin(self._state.fixed, [sides, self.marks.sum() - sides]).all())

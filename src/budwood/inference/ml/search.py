@@ -72,6 +72,8 @@ class Search:
             busy = np.ones(len(self.topology.back) // 3, np.bool_)
         regions = Regions(self.topology, self.slabs, self.marks, busy, self.rng, large)
         regions.visit(work, 1 if large else self.threads)
+        if large:
+            self.slabs.release()
 
     def climb(
         self, effort: Effort, tasks: int = INTERCHANGE | REGRAFT, *, large: bool = False
