@@ -59,6 +59,8 @@ def test_strict_names_hold_spaces_and_touch_the_numbers():
         ("id,a,b\na,0,1\nb,1,0\nTotal,1,1\n", "no column is named 'Total'"),
         ("id,a,b,c\nA,0,1,2\nb,1,0,3\nc,2,3,0\n", "no row is named 'a'; no column is named 'A'"),
         ("id,x,y\na,0,1\nb,1,0\n", "the same names"),
+        ("0 1 2\n1 0 3\n2 3 0\n", "only numbers"),
+        ("0.00e+00,1.00e-01\n1.00e-01,0.00e+00\n", "only numbers"),
     ],
 )
 def test_faults_are_named(text, message):
@@ -83,3 +85,9 @@ def test_scikit_bio_reads_ours_and_we_read_its(theirs):
     read = skbio.DistanceMatrix.read(list(lines), format=theirs)
     names, values = parse_matrix(read.write(io.StringIO(), format=theirs).getvalue())
     assert (names, values.tolist()) == (NAMES, VALUES)
+
+
+@pytest.mark.parametrize("header", ["", ",0,1,2\n", "0,1,2\n"])
+def test_rows_may_be_numbered_from_0(header):
+    names, values = parse_matrix(f"{header}0,0,1,2\n1,1,0,3\n2,2,3,0\n")
+    assert (names, values[2].tolist()) == (["0", "1", "2"], [2, 3, 0])

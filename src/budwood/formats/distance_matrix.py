@@ -15,6 +15,7 @@ _LINE = re.compile(r".*\n|.+")
 _NUMBER_CELL = re.compile(r"""[\t,;| ]"?\d[\d.,]*(?:[eE][-+]?\d+)?"?(?:[\t,;| ]|$)""", re.MULTILINE)
 _ABSENT = ("", "-", "na", "n/a", "nan", "?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_ZERO = re.compile(r"-?0([.,]0*)?([eE][-+]?\d+)?")
 _STRICT_WIDTH = 10
 _TOLERANCE = 1e-5  # Relative; the two halves may have been rounded apart.
 
@@ -172,14 +173,16 @@ def _table(text: str) -> tuple[list[str], NDArray[np.float64]]:
     """Match cells to names by their headings, so that any part that covers each pair will do."""
     first, others = parse_table(text)
     lines: dict[str, int] = {}
-    rows = {}
+    rows: dict[str, NDArray[np.float64]] = {}
     for row in others:
+        if not rows and _lack_names(first, row):
+            raise InputError("the matrix holds only numbers; start each row with its name")
         _note_name(lines, row.cells[0], row.line)
         rows[row.cells[0]] = _numbers(row.cells[1 : row.width], row.line)
     if not rows:
         raise InputError("the table has only one row")
     corner, *columns = first.cells[: first.width]
-    if corner and len(columns) == len(rows) + 1 and re.fullmatch(r"0([.,]0*)?", columns[0]):
+    if corner and len(columns) == len(rows) + 1 and _ZERO.fullmatch(columns[0]):
         lines = {corner: first.line} | lines  # There is no header.
         _note_name(lines, corner, first.line)
         rows = {corner: _numbers(columns, first.line)} | rows
@@ -198,6 +201,13 @@ def _table(text: str) -> tuple[list[str], NDArray[np.float64]]:
             )
         values[index[name], : len(numbers)] = numbers
     return names, values
+
+
+def _lack_names(first: Row, second: Row) -> bool:
+    """By symmetry, a bare square's first row and column would pass for matching headings."""
+    if first.width != second.width or first.cells[1] != second.cells[0]:
+        return False
+    return bool(_ZERO.fullmatch(first.cells[0]) and _ZERO.fullmatch(second.cells[1]))
 
 
 def _check_headings(header: Row, columns: list[str], rows: dict[str, NDArray[np.float64]]) -> None:
