@@ -52,6 +52,14 @@ def test_score_of_a_pair_by_formula():
     assert fitted.tree.length[:2].sum() == pytest.approx(-0.75 * math.log(1 - 0.8 / 3), rel=0.02)
 
 
+def test_score_fits_a_tree_with_a_negative_length():
+    rows = {"a": "ACGTACGTAC", "b": "ACGTACGTTT", "c": "ACGTACGGAC"}
+    trees = ["(a:0.01,b:-0.1,c:0.1);", "(a,b,c);"]
+    negative, bare = budwood.tree.score(rows, trees, model="JC+G{1}").scores
+    assert negative.lengths == "fitted"
+    assert negative.log_likelihood == pytest.approx(bare.log_likelihood, abs=0.01)
+
+
 def test_score_many_trees(run, saved):
     wrong = "(((t0,t1),(t2,t3)),((t4,t5),(t6,t7)));"
     true, *others = table(run("score", "a.fasta", "true.nwk", saved(wrong * 2)).out)
@@ -86,6 +94,11 @@ def test_root_keeps_supports_on_their_splits(run, saved, how):
         ("((a,b),(c,d)80/90);", {"outgroup": "a"}, "(a,(b,(c,d)80/90));"),
         ("((a,b)80,(c,d));", {"outgroup": "c"}, "(c,((a,b)80,d));"),
         ("(a,b,c,d);", {"outgroup": ["a", "b"]}, "((c,d),(a,b));"),
+        ("((a,b)'99:x',(c,d)'99:y')top;", {"outgroup": "a,b"}, "((a,b)'99:x',(c,d)'99:y')top;"),
+        ("((a,b)'99:x',(c,d)'99:y')top;", {"outgroup": "a"}, "(a,(b,(c,d)'99:y')x)top;"),
+        ("((a,b)x,(c,d)80,(e,f)90);", {"outgroup": "e"}, "(e,(f,((a,b)x,(c,d)80)90));"),
+        ("((a,b)*,c,d);", {"outgroup": "a", "labels": "supports"}, "(a,(b,(c,d)*));"),
+        ("((a:1,b:-1):1,c:1,d:4);", {}, "(d:3,((a:1,b:-1):1,c:1):1);"),
         ("(a:1,b:3);", {}, "(a:2.0,b:2.0);"),
         ("(a,'b,c');", {"outgroup": "b,c"}, "(a,'b,c');"),
     ],

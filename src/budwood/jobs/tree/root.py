@@ -22,8 +22,8 @@ RootMethod = Literal["midpoint", "min-variance", "unroot"]
 Labels = Literal["supports", "names"]
 Outgroup = str | Sequence[str]
 
-# 95, 0.95, 80.1/95, Node3/95 and 95:g__Bacillus all hold a support.
-_SUPPORT = re.compile(r"(?:^|/)[\d.]+(?:[eE]-?\d+)?%?(?:$|[/:])")
+# 95, 0.95, 80.1/95 and Node3/95 are all supports.
+_SUPPORT = re.compile(r"(?:^|/)[\d.]+(?:[eE]-?\d+)?%?(?:$|/)")
 log = logging.getLogger(__name__)
 
 
@@ -48,8 +48,8 @@ def root(
 ) -> RootResult:
     """Root each tree on the branch to `outgroup`, or by `method` (by default, at the midpoint).
 
-    Inner labels that are supports stay with their splits, and names with their nodes. They count
-    as supports if most hold a number, unless `labels` says which they are.
+    Supports stay with their splits, and names with their nodes. An inner label is a support if it
+    is a number, and both if it reads `95:name`, unless `labels` says which they are.
     """
     check_choice("--method", method, RootMethod)
     check_choice("--labels", labels, Labels)
@@ -59,7 +59,7 @@ def root(
     rooted = []
     for named in load_trees(trees):
         names = outgroup_names(outgroup, named.tree.tip_names, named.name)
-        rooted.append(move_root(named, names, method or "midpoint", labels or _kind(named.tree)))
+        rooted.append(move_root(named, names, method or "midpoint", labels))
     result = RootResult(rooted)
     write_files({output: [result.newick]})
     return result
@@ -82,54 +82,62 @@ def outgroup_names(outgroup: Outgroup, known: Sequence[str], source: str) -> lis
     return names
 
 
-def _kind(tree: Tree) -> Labels:
-    labels = [label for label, row in zip(tree.labels, tree.row, strict=True) if label and row < 0]
-    numbers = sum(bool(_SUPPORT.search(label)) for label in labels)
-    return "supports" if 2 * numbers > len(labels) else "names"
-
-
-def move_root(named: NamedTree, outgroup: list[str], method: RootMethod, labels: Labels) -> Tree:
+def move_root(
+    named: NamedTree, outgroup: list[str], method: RootMethod, labels: Labels | None = None
+) -> Tree:
     """Root on the outgroup if there is one, and otherwise by the method."""
     if len(named.tree.tips) == 1:
         return named.tree
-
-    def carried(before: Tree, moved: rooting.Moved) -> Tree:
-        return _carry_supports(before, moved) if labels == "supports" else moved.tree
-
-    given = _share_top_support(named.tree) if labels == "supports" else named.tree
-    tree = carried(given, rooting.unroot(given))
+    given, supports = _lift_supports(named.tree, labels)
+    tree, edges = rooting.unroot(given)
     if outgroup:
-        tree = carried(tree, rooting.gather(tree, np.isin(tree.tip_names, outgroup)))
-        spot, cut_off = rooting.outgroup_spot(tree, np.isin(tree.tip_names, outgroup))
-        if others := absent([tree.tip_names[row] for row in np.flatnonzero(cut_off)], outgroup):
-            log.warning(
-                "%s: the outgroup is not a clade; the least that holds it also has %s",
-                named.name,
-                some(others),
-            )
-    elif method == "unroot":
-        return tree
-    else:
+        tree, old = rooting.gather(tree, np.isin(tree.tip_names, outgroup))
+        edges = edges[old]
+    if outgroup or method != "unroot":
+        tree, old = rooting.reroot(tree, _spot(NamedTree(named.name, tree), outgroup, method))
+        edges = edges[old]
+    names = list(tree.labels)
+    if _is_rooted(given) and _is_rooted(tree):  # The root's name is that of the whole tree.
+        names[-1] = given.labels[-1]
+    for node in np.flatnonzero(tree.row[:-1] < 0).tolist():
+        names[node] = ":".join(filter(None, (supports[edges[node]], names[node])))
+    return replace(tree, labels=names)
+
+
+def _spot(named: NamedTree, outgroup: list[str], method: RootMethod) -> rooting.Spot:
+    tree = named.tree
+    if not outgroup:
+        # Other programs' distance trees have negative lengths, which count as 0 and are kept.
+        tree = tree.with_lengths(np.maximum(tree.length, 0))
         check_lengths(NamedTree(named.name, tree), f"{method} rooting")
         find = rooting.midpoint_spot if method == "midpoint" else rooting.minimum_variance_spot
-        spot = find(tree)
-    return carried(tree, rooting.reroot(tree, spot))
+        return find(tree)
+    spot, cut_off = rooting.outgroup_spot(tree, np.isin(tree.tip_names, outgroup))
+    if others := absent([tree.tip_names[row] for row in np.flatnonzero(cut_off)], outgroup):
+        log.warning(
+            "%s: the outgroup is not a clade; the least that holds it also has %s",
+            named.name,
+            some(others),
+        )
+    return spot
 
 
-def _share_top_support(tree: Tree) -> Tree:
-    """The two branches at a root are one split, whose support may stand on either."""
-    halves = np.flatnonzero(tree.parent == tree.root)
-    if len(halves) != 2 or (tree.row[halves] >= 0).any():
-        return tree
-    labels = list(tree.labels)
-    labels[halves[0]] = labels[halves[1]] = labels[halves[0]] or labels[halves[1]]
-    return replace(tree, labels=labels)
+def _is_rooted(tree: Tree) -> bool:
+    return np.count_nonzero(tree.parent == tree.root) == 2
 
 
-def _carry_supports(before: Tree, moved: rooting.Moved) -> Tree:
-    labels = list(moved.tree.labels)
-    for node in np.flatnonzero(moved.tree.row < 0).tolist():
-        edge = int(moved.edges[node])
-        labels[node] = before.labels[edge] if edge != before.root and before.row[edge] < 0 else ""
-    labels[-1] = ""
-    return replace(moved.tree, labels=labels)
+def _lift_supports(tree: Tree, labels: Labels | None) -> tuple[Tree, list[str]]:
+    """Leave only names on the nodes; return the support of the edge above each."""
+    names, supports = list(tree.labels), [""] * len(tree)
+    inner = [node for node in np.flatnonzero(tree.row < 0).tolist() if names[node]]
+    for node in inner if labels != "names" else ():
+        support, _, name = names[node].partition(":")
+        if _SUPPORT.search(support):
+            supports[node], names[node] = support, name
+        elif labels == "supports":
+            supports[node], names[node] = names[node], ""
+    supports[-1] = ""
+    if _is_rooted(tree):  # Its two branches are one split, whose support may stand on either.
+        first, second = np.flatnonzero(tree.parent == tree.root)
+        supports[first] = supports[second] = supports[first] or supports[second]
+    return replace(tree, labels=names), supports

@@ -101,6 +101,8 @@ def _score(
     changes = None if method == "ml" else parsimony_score(named.tree, rows, data.alphabet)
     if method == "parsimony":
         return Score(named.name, named.tree, parsimony=changes)
+    if (named.tree.length[:-1] < 0).any():  # As in other programs' distance trees.
+        spec = replace(spec, free=spec.free | Part.LENGTHS)
     tree, model = fit(named.tree, rows, data.alphabet, spec, threads=threads)
     value = round(log_likelihood(tree, rows, model, threads=threads), 4)
     kept = (tree.length[:-1] == named.tree.length[:-1]).all() and Part.LENGTHS not in spec.free
