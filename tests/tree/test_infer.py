@@ -101,11 +101,36 @@ def test_parsimony_keeps_all_equally_short_trees(run, saved):
 def test_mcmc_writes_samples_and_figures(run):
     printed = run("infer", "a.fasta", "--method", "mcmc", *METHODS["mcmc"], "-o", "m")
     assert "ESS" in printed.err and "split frequencies" in printed.err
+    assert "Largest standard error of a split's frequency: 0." in printed.err
     trace = list(csv.DictReader(Path("m.trace.tsv").read_text().splitlines(), delimiter="\t"))
     assert len({row["chain"] for row in trace}) == 2
     samples = dendropy.TreeList.get(path="m.trees", schema="newick")
     assert wrong_splits(samples.consensus().as_string("newick", suppress_annotations=True)) == 0
     assert min(inner_labels(Path("m").read_text())) > 0.9
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model": "JC", "root": "midpoint"},
+        {"method": "nj", "bootstrap": 5, "outgroup": "t0"},
+        {"method": "upgma"},
+        {"method": "parsimony"},
+    ],
+)
+def test_rows_without_letters_change_nothing(rows, options):
+    plain = budwood.tree.infer(rows, **options)
+    found = budwood.tree.infer({"gaps": "-" * 600, **rows, "unknown": "N" * 600}, **options)
+    for tree in (found.tree, *found.trees):
+        assert sorted(tree.tip_names) == ["gaps", *sorted(rows), "unknown"]
+    pruned = found.tree.keep_tips(np.isin(found.tree.tip_names, list(rows)))[0]
+    assert pruned.labels == plain.tree.labels
+    assert pruned.length[:-1] == pytest.approx(plain.tree.length[:-1], abs=1e-6)
+
+
+def test_an_outgroup_without_letters_is_refused(refused, saved, rows):
+    data = saved(rows | {"gaps": "-" * 600})
+    assert "'gaps' has only gaps" in refused("infer", data, "--outgroup", "gaps")
 
 
 def test_constraint(run, saved):

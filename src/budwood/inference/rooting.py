@@ -1,6 +1,7 @@
 """Move a tree's root, and resolve its polytomies. Everything here takes linear time."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -104,6 +105,15 @@ def resolve_polytomies(tree: Tree) -> Tree:
             parent.append(node)
     added = len(parent) - len(tree)
     labels = [*tree.labels, *[""] * added]
+    return Tree.from_parents(parent, np.pad(tree.length, (0, added)), labels)[0]
+
+
+def add_twins(tree: Tree, name: str, twins: Sequence[str]) -> Tree:
+    """Add tips at a distance of 0 from the one of this name."""
+    host, added = int(tree.tips[tree.tip_names.index(name)]), 1 + len(twins)
+    labels = [*tree.labels, name, *twins]
+    labels[host] = ""
+    parent = np.append(tree.parent, [host] * added)
     return Tree.from_parents(parent, np.pad(tree.length, (0, added)), labels)[0]
 
 

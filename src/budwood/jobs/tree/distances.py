@@ -106,9 +106,13 @@ def measure(
     found = pairwise_distances(data.codes, data.alphabet, distance, model=fitted, threads=threads)
     log.info("Distances: %s", found.method)
     if found.saturated:
-        log.warning("%s pairs differ too much to measure; they are capped", f"{found.saturated:,}")
+        log.warning(
+            "pairs that differ too much to measure, and are capped: %s", f"{found.saturated:,}"
+        )
     if found.disjoint:
-        log.warning("%s pairs share no column; their distance is a guess", f"{found.disjoint:,}")
+        log.warning(
+            "pairs that share no column, whose distance is a guess: %s", f"{found.disjoint:,}"
+        )
     return DistanceMatrix(data.names, found.matrix), found.method, fitted
 
 
@@ -126,7 +130,7 @@ def _test(matrix: DistanceMatrix, seed: int) -> list[TreeTest]:
 
     return [
         named("four-point", four_point(matrix.values, seed=seed)),
-        named("ultrametric", ultrametric(matrix.values)),
+        named("ultrametric", ultrametric(matrix.values, seed=seed)),
     ]
 
 

@@ -8,18 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from budwood.core.errors import InputError
+from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
 from budwood.formats.distance_matrix import DistanceMatrix
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference.bootstrap import replicates, supports
-from budwood.inference.rooting import resolve_polytomies
+from budwood.inference.rooting import add_twins, resolve_polytomies
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import name_of
 from budwood.jobs.tree import methods
 from budwood.jobs.tree.distances import Distance
-from budwood.jobs.tree.inputs import Alignment, Data, NamedTree, TreeSource, gap_limit, load_data
+from budwood.jobs.tree.inputs import (
+    Alignment,
+    Data,
+    NamedTree,
+    TreeSource,
+    absent,
+    gap_limit,
+    load_data,
+)
 from budwood.jobs.tree.methods import Codes, Convergence, Found
 from budwood.jobs.tree.models import format_model_file
 from budwood.jobs.tree.outputs import check_files, format_table, is_stream, write_files
@@ -107,9 +115,12 @@ def infer(
     trace_out = _beside(output, trace_out, "--trace-out", ".trace.tsv", request.method == "mcmc")
     check_files(output, model_out, trees_out, trace_out, force=force)
 
+    blank = _blank_names(loaded, request, outgroup)
+    if blank and isinstance(loaded, Alignment):
+        loaded = loaded.without(blank)
     with own_threads(threads) as cores:
         found = _run(loaded, request, cores)
-    result = _finish(found, request, outgroup)
+    result = _finish(found, request, outgroup, blank)
     extras: dict[FilePath | None, Iterator[str] | list[str]] = {
         trees_out: (f"{format_newick(tree)}\n" for tree in result.trees)
     }
@@ -133,6 +144,16 @@ def _check_for_matrix(request: Request, source: str) -> None:
         )
     if request.replicates:
         raise InputError(f"{source} holds distances, but the bootstrap needs an alignment")
+
+
+def _blank_names(
+    data: Alignment | DistanceMatrix, request: Request, outgroup: list[str]
+) -> list[str]:
+    """Name the rows to set aside: with no letter, they would wander and spoil supports and root."""
+    blank = data.blank_names if isinstance(data, Alignment) else []
+    if useless := [name for name in outgroup if name in blank]:
+        raise InputError(f"the outgroup {some(useless)} has only gaps and unknown letters")
+    return blank if request.constraint is None else []
 
 
 def _beside(
@@ -179,11 +200,15 @@ def _bootstrap(data: Alignment, found: Found, request: Request, threads: int) ->
     return trees
 
 
-def _finish(found: Found, request: Request, outgroup: list[str]) -> InferResult:
+def _finish(found: Found, request: Request, outgroup: list[str], blank: list[str]) -> InferResult:
     tree = found.tree if found.supports is None else _labelled(found.tree, found.supports.tolist())
     if outgroup or request.root:
-        named = NamedTree("the tree", tree)
-        tree = move_root(named, outgroup, request.root or "midpoint", "supports")
+        tree = move_root(NamedTree("the tree", tree), outgroup, request.root or "midpoint")
+    others = found.trees
+    if blank:
+        host = min(absent(tree.tip_names, outgroup) or outgroup)
+        log.warning("rows without letters are put beside %r, which means nothing", host)
+        tree, *others = (add_twins(it, host, blank) for it in (tree, *others))
     if request.method == "ml":  # EPA-ng refuses polytomies, and takes a length of 0 as missing.
         tree = resolve_polytomies(tree)
         tree = tree.with_lengths(np.maximum(tree.length, MIN_LENGTH))
@@ -193,7 +218,7 @@ def _finish(found: Found, request: Request, outgroup: list[str]) -> InferResult:
         str(found.model) if found.model else None,
         found.log_likelihood,
         found.parsimony,
-        [_rounded(other) for other in found.trees],
+        [_rounded(other) for other in others],
         found.convergence,
     )
 

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,20 @@ class Alignment:
     alphabet: Alphabet
     full_width: int  # Before columns were dropped.
     given_order: NDArray[np.int64]  # The rows as the input had them.
+
+    @property
+    def blank_names(self) -> list[str]:
+        """The rows that hold nothing but gaps and unknown letters."""
+        return [self.names[row] for row in np.flatnonzero(self.codes.min(axis=1) >= UNKNOWN)]
+
+    def without(self, names: Collection[str]) -> "Alignment":
+        kept = np.flatnonzero(~np.isin(self.names, list(names)))
+        return replace(
+            self,
+            names=[self.names[row] for row in kept],
+            codes=self.codes[kept],
+            given_order=np.searchsorted(kept, self.given_order[np.isin(self.given_order, kept)]),
+        )
 
     def following(self, tree: Tree) -> NDArray[np.uint8]:
         """Return the rows in the order of a tree's tips."""
@@ -114,9 +128,10 @@ def _alignment(
     log.info("Read %s %s sequences of %s columns", f"{len(names):,}", alphabet.name, _width(codes))
     if max_gaps is not None:
         codes = _mask(codes, max_gaps)
-    if empty := [names[row] for row in np.flatnonzero(codes.min(axis=1) >= UNKNOWN)]:
-        log.warning("nothing but gaps and unknown letters tells where these go: %s", some(empty))
-    return Alignment(source, names, codes, alphabet, text.shape[1], np.argsort(order))
+    alignment = Alignment(source, names, codes, alphabet, text.shape[1], np.argsort(order))
+    if blank := alignment.blank_names:
+        log.warning("these rows hold nothing but gaps and unknown letters: %s", some(blank))
+    return alignment
 
 
 def _width(codes: NDArray[np.uint8]) -> str:

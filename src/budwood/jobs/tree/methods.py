@@ -31,6 +31,7 @@ class Convergence:
     generations: int  # Of each chain.
     burn_in: int
     split_spread: float  # The mean standard deviation of split frequencies between the chains.
+    split_error: float  # The largest standard error of a split's frequency.
     ess: dict[str, float]  # Effective sample sizes.
     psrf: dict[str, float]  # Potential scale reduction factors.
     trace: dict[str, NDArray[np.number]] = field(repr=False)  # By column, with the burn-in.
@@ -134,7 +135,7 @@ def by_mcmc(data: Alignment, request: Request, threads: int) -> Found:
     )
     figures = Convergence(
         *(found.converged, found.generations, found.burn_in, found.split_spread),
-        *(found.ess, found.psrf, found.trace),
+        *(found.split_error, found.ess, found.psrf, found.trace),
     )
     samples = [tree for chain in found.trees for tree in chain]
     _report_convergence(figures, len(samples))
@@ -147,6 +148,7 @@ def _report_convergence(figures: Convergence, samples: int) -> None:
         f"after a burn-in of {figures.burn_in:,}"
     )
     log.info("Mean standard deviation of split frequencies: %.4f", figures.split_spread)
+    log.info("Largest standard error of a split's frequency: %.4f", figures.split_error)
     for name, size in figures.ess.items():
         log.info("  %-16s ESS %6.0f   PSRF %.3f", name, size, figures.psrf[name])
     if not figures.converged:
