@@ -26,6 +26,12 @@ def default_search(bench: Bench) -> Report:
     return _beside_fasttree(bench, sets)
 
 
+def divergent_search(bench: Bench) -> Report:
+    """INDELible's own birth-death trees, whose long branches mislead a parsimony start."""
+    sets = [simulated(bench, kind, 1000, divergent=True) for kind in ("dna", "protein")]
+    return _beside_fasttree(bench, sets)
+
+
 def empirical_search(bench: Bench) -> Report:
     """The default search on real alignments; IQ-TREE scores both trees."""
     return _beside_fasttree(bench, [empirical(bench, name) for name in LARGER_SETS])

@@ -1,6 +1,7 @@
 """Alignments for the likelihood search: simulated by INDELible, or empirical."""
 
 import random
+import re
 from pathlib import Path
 
 from benchmarks import fasta
@@ -29,22 +30,27 @@ _KINDS = {
     "protein": {"kind": "AMINOACID", "model": "[submodel] LG", "shape": 1.0, "columns": 250},
 }
 _MEAN_LENGTH = {"dna": 0.03, "protein": 0.06}
+_DEPTH = {"dna": 1.0, "protein": 1.5}
 
 
-def simulated(bench: Bench, kind: str, taxa: int) -> Path:
+def simulated(bench: Bench, kind: str, taxa: int, *, divergent: bool = False) -> Path:
     """Return a folder with an alignment and its true tree; rates vary continuously."""
 
     def simulate(folder: Path) -> Cost:
-        tree = _random_tree(taxa, _MEAN_LENGTH[kind], random.Random(bench.seed))
-        (folder / TRUTH).write_text(tree + "\n")
+        if divergent:
+            tree = f"[unrooted] {taxa} 2.4 1.1 0.2566 0.34 [treedepth] {_DEPTH[kind]}"
+        else:
+            tree = _random_tree(taxa, _MEAN_LENGTH[kind], random.Random(bench.seed))
         control = _CONTROL.format(seed=bench.seed, tree=tree, **_KINDS[kind])
         (folder / "control.txt").write_text(control)
         cost = run(folder, "indelible")
+        (folder / TRUTH).write_text(re.findall(r"\(.*;", (folder / "trees.txt").read_text())[-1])
         rows = fasta.read(folder / "simulated_TRUE.fas")
         fasta.write(folder / ALIGNMENT, dict(sorted(rows.items())))
         return cost
 
-    return bench.once(f"search/{kind}-{taxa}-simulated", simulate, peer=True).folder
+    name = f"{kind}-{taxa}-{'divergent' if divergent else 'simulated'}"
+    return bench.once(f"search/{name}", simulate, peer=True).folder
 
 
 def empirical(bench: Bench, name: str) -> Path:

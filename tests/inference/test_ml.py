@@ -154,9 +154,10 @@ def test_finds_nearly_the_true_tree(alphabet, model, width, mean_length):
     assert np.median(found.supports[:-1][inner]) > 0.9
 
 
-@pytest.mark.usefixtures("small_regions")
 @pytest.mark.parametrize("thorough", [False, True])
-def test_threads_change_nothing(thorough):
+def test_threads_change_nothing(thorough, monkeypatch):
+    monkeypatch.setattr(regions, "_SMALL_LEAVES", 16)
+    monkeypatch.setattr(regions, "_MIN_LEAVES", 16)
     truth, alignment = simulate(50, 120, 2)
     one, three = (
         infer_ml(truth.tip_names, alignment, DNA, JC_G, thorough=thorough, threads=threads)

@@ -20,7 +20,7 @@ from budwood.likelihood.kernels import Floats
 from budwood.likelihood.slabs import Slabs
 
 _SMALL_LEAVES, _MIN_LEAVES = 600, 32
-_SMALL_BYTES, _LARGE_BYTES = 2**28, 2**30  # Of one region's messages.
+_SMALL_BYTES, _LARGE_BYTES = 2**28, 2**30  # Of messages: one region's, and all threads'.
 
 
 class Loaded(NamedTuple):
@@ -82,6 +82,7 @@ class Regions:
         limit = most_leaves(slabs, large)
         if topology.tips > limit:
             limit = int(limit * rng.uniform(0.6, 1.0))
+        self._most_threads = max(most_leaves(slabs, large=True) // limit, 1)
         self._owner = _cut(topology.back, order, busy, limit)
         inner = order[order >= 3 * topology.tips]
         owners = self._owner[inner // 3]
@@ -114,6 +115,7 @@ class Regions:
             own = np.arange(3 * local.tips, len(slots))
             self._topology.link(slots[own], slots[local.back[own]], local.length[own])
 
+        threads = min(threads, self._most_threads)
         for wave in self._waves[:0:-1]:
             run_all(rise, wave, threads)
         for wave in self._waves:

@@ -71,7 +71,7 @@ class Search:
         if busy is None:
             busy = np.ones(len(self.topology.back) // 3, np.bool_)
         regions = Regions(self.topology, self.slabs, self.marks, busy, self.rng, large)
-        regions.visit(work, 1 if large else self.threads)
+        regions.visit(work, self.threads)
         if large:
             self.slabs.release()
 
