@@ -24,6 +24,7 @@ BENCHMARKS = {
     "likelihood": models.likelihood,
     "model-choice": models.model_choice,
     "search": search.default_search,
+    "search-large": search.large_search,
     "search-divergent": search.divergent_search,
     "search-empirical": search.empirical_search,
     "thorough": search.thorough_search,

@@ -25,7 +25,7 @@ RUNS = (
 
 
 def mcmc(bench: Bench) -> Report:
-    """Split frequencies against MrBayes's, with two unheated chains each and the same priors."""
+    """Split frequencies against MrBayes's, with its default heated chains and the same priors."""
     rows = [_beside_mrbayes(bench, *run) for run in RUNS]
     checks = [
         Check(f"largest difference in a split's frequency, {row[0]}", row[1], "at most", 0.05)

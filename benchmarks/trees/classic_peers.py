@@ -16,7 +16,7 @@ begin data; dimensions ntax={taxa} nchar={columns}; format datatype=dna gap=-; m
 {rows};
 end;
 begin mrbayes; set autoclose=yes seed={seed} swapseed={seed} usebeagle=no;
-lset {model}; mcmc ngen=300000 samplefreq=100 nchains=1 printfreq=100000; sump;
+lset {model}; mcmc ngen=300000 samplefreq=100 printfreq=100000; sump;
 sumt minpartfreq=0.001;
 end;
 """

@@ -21,9 +21,13 @@ RIBOSOMAL = Path(__file__).parents[2] / "src/budwood/data/refseq-16s/alignment.f
 
 
 def default_search(bench: Bench) -> Report:
-    """INDELible's alignments of 1,000 and 10,000 taxa; IQ-TREE scores both trees."""
-    sets = [simulated(bench, kind, taxa) for taxa in (1000, 10000) for kind in ("dna", "protein")]
-    return _beside_fasttree(bench, sets)
+    """INDELible's alignments of 1,000 taxa; IQ-TREE scores both trees."""
+    return _beside_fasttree(bench, [simulated(bench, kind, 1000) for kind in ("dna", "protein")])
+
+
+def large_search(bench: Bench) -> Report:
+    """The same with 10,000 taxa, which takes the peers half an hour."""
+    return _beside_fasttree(bench, [simulated(bench, kind, 10000) for kind in ("dna", "protein")])
 
 
 def divergent_search(bench: Bench) -> Report:
