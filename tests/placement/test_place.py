@@ -13,7 +13,7 @@ from budwood.placement.graft import graft
 from budwood.placement.nearest import find_nearest_tips
 from budwood.placement.place import Placements, place
 from budwood.placement.screen import screen
-from budwood.placement.sites import Sites
+from budwood.placement.sites import AlignedReads, Sites
 from budwood.placement.tables import BLOCK, build_placer
 
 GTR = parse_model("GTR{0.8/2.1/1.4/0.8/3.5/1}+FU{0.25/0.23/0.32/0.2}+G4m{0.7}").model
@@ -155,7 +155,7 @@ def test_tied_edges_share_their_weight_and_the_central_one_comes_first():
 def test_sites_follow_the_reference_strand_and_drop_what_mates_dispute():
     reads = Batch.from_rows(np.array([codes("ACNGT"), COMPLEMENT[codes("GATCC")][::-1]]))
     columns = np.array([-1, 3, 4, 5, 6, 9, 8, 7, 6, 5], np.int32)
-    both = Sites.from_alignments(reads, columns, np.array([1, -1], np.int8))
+    both = AlignedReads(reads.data, reads.offsets, columns, np.array([1, -1], np.int8)).sites()
     merged = both.take(np.array([0])).merge(both.take(np.array([1])))
     assert merged.columns.tolist() == [3, 5, 7, 8, 9]
     assert merged.codes.tolist() == codes("CGTCC").tolist()

@@ -21,7 +21,6 @@ from budwood.likelihood.model import MIN_FREQUENCY, Model
 
 _EITHER = ("mismatches", "p", "jc", "f81", "ml")
 _OWN = {DNA: ("f84", "k2p", "tn93"), PROTEIN: ("kimura", "poisson")}  # The default is first.
-METHODS = (*_EITHER, *_OWN[DNA], *_OWN[PROTEIN])
 
 # What a saturated pair gets. Under varying rates, longer distances can still be told apart.
 MAX_DISTANCE = 5.0

@@ -16,6 +16,7 @@ from budwood.placement.sites import Sites
 from budwood.placement.tables import BLOCK, COST_UNIT, Placer
 
 MOST_SEGMENTS = 256
+_MARGIN = 4.5  # Log units behind the best segment.
 _FAR = 1 << 30
 _STRIDE = 32  # Sites summed before a block is tested again; their sum fits 16 bits.
 _BINS = 256
@@ -33,7 +34,6 @@ def screen(
     sites: Sites,
     piece: NDArray[np.int32],
     wanted: NDArray[np.int32],
-    margin: float = 4.5,
 ) -> Shortlist:
     """List each query's best segments among those whose `piece` is the query's `wanted` one."""
     padded = np.full(len(placer.cost_row) * BLOCK, -1, np.int32)
@@ -41,13 +41,13 @@ def screen(
     # Queries from one stretch of the alignment read the same memory.
     order = np.argsort(sites.columns[sites.offsets[:-1]])
     tables = placer.column, placer.bounds, placer.cost_row, placer.costs
-    return Shortlist(*_screen(*tables, sites, order, padded, wanted, margin))
+    return Shortlist(*_screen(*tables, sites, order, padded, wanted))
 
 
 @subkernel
-def _limit(best: int, sites: int, margin: float) -> int:
+def _limit(best: int, sites: int) -> int:
     """The costs mislead more for a distant query, and for a long one."""
-    return best + int(0.15 * best + COST_UNIT * (margin + 0.005 * sites))
+    return best + int(0.15 * best + COST_UNIT * (_MARGIN + 0.005 * sites))
 
 
 @kernel
@@ -60,7 +60,6 @@ def _screen(
     order: NDArray[np.int64],
     piece: NDArray[np.int32],
     wanted: NDArray[np.int32],
-    margin: float,
 ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     width, size, padded_blocks = bounds.shape
     shortlist = np.empty((len(wanted), MOST_SEGMENTS), np.int32)
@@ -106,7 +105,7 @@ def _screen(
                     break
             if simd.smallest(cost) < best:
                 best = simd.smallest(cost)
-                limit = _limit(best, count, margin)
+                limit = _limit(best, count)
             simd.store(segment_cost, block * BLOCK, cost)
             lanes = simd.bits(cost <= limit)
             while lanes:

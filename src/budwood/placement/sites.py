@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import COMPLEMENT, UNKNOWN
 from budwood.core.jit import kernel
-from budwood.core.sequences import Batch, gather
+from budwood.core.sequences import gather
 
 
 class AlignedReads(NamedTuple):
@@ -42,13 +42,6 @@ class Sites(NamedTuple):
         positions = np.flatnonzero(rows < UNKNOWN)
         offsets = np.searchsorted(positions, np.arange(count + 1) * width)
         return cls((positions % width).astype(np.int32), rows.ravel()[positions], offsets)
-
-    @classmethod
-    def from_alignments(
-        cls, queries: Batch, columns: NDArray[np.int32], strand: NDArray[np.int8]
-    ) -> "Sites":
-        """Take each residue's column (-1 for none), as the ensemble gives them."""
-        return AlignedReads(queries.data, queries.offsets, columns, strand).sites()
 
     @property
     def lengths(self) -> NDArray[np.int64]:

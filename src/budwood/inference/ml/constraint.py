@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from budwood.core.sequences import offsets_of
 from budwood.core.tree import Tree
 from budwood.inference.ml.topology import Indices
 from budwood.inference.rooting import Spot, reroot, unroot
@@ -91,7 +92,7 @@ def _free_clades(constraint: Tree, guide: Tree, positions: Indices) -> list[tupl
     rows = np.full(len(guide.tips), -1)
     rows[positions] = np.arange(len(positions))
     start, stop = guide.tip_span
-    before = np.searchsorted(np.flatnonzero(rows >= 0), np.arange(len(rows) + 1))
+    before = offsets_of(rows >= 0)
     is_free = before[stop] == before[start]
     joints, found = _joints(constraint), []
     for clade in np.flatnonzero(is_free & ~is_free[guide.parent]).tolist():
