@@ -4,7 +4,19 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import embedded, labels, mocks, placement
+from benchmarks import (
+    alignment,
+    binning,
+    building,
+    embedded,
+    families,
+    labels,
+    mocks,
+    outliers,
+    placement,
+    reports,
+    shotgun,
+)
 from benchmarks.bench import Bench
 from benchmarks.datasets import MAKERS
 from benchmarks.process import NotMeasured
@@ -33,6 +45,13 @@ BENCHMARKS = {
     "parsimony": classic.parsimony,
     "mcmc": bayes.mcmc,
     "long-branches": long_branches.long_branches,
+    **alignment.BENCHMARKS,
+    **building.BENCHMARKS,
+    **shotgun.BENCHMARKS,
+    **families.BENCHMARKS,
+    **outliers.BENCHMARKS,
+    **binning.BENCHMARKS,
+    **reports.BENCHMARKS,
 }
 
 

@@ -12,12 +12,24 @@ from contextlib import contextmanager
 from cyclopts import App, CycloptsError, Parameter
 
 from budwood import __version__
-from budwood.cli.commands import COMMANDS
+from budwood.cli import align, bin, build, commands, family, outliers, placements, report, serve
 from budwood.cli.tree import TREE_COMMANDS
 from budwood.core.errors import InputError
 
 BAD_INPUT, FAILED = 2, 1
 _MATHS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_COMMANDS = [
+    command
+    for module in (commands, build, align, outliers, bin, report, serve)
+    for command in module.COMMANDS
+]
+_GROUPS = {
+    "tree": ("Infer, score, root, compare, simulate and draw trees.", TREE_COMMANDS),
+    "family": ("Build protein families, and classify sequences into them.", family.COMMANDS),
+    "placements": ("Merge, filter, extract, graft and label placements.", placements.COMMANDS),
+    "reference": ("Describe and export references.", build.REFERENCE_COMMANDS),
+    "alignment": ("Compare alignments.", align.ALIGNMENT_COMMANDS),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status, message = _explain(error)
         print(f"budwood: {message}", file=sys.stderr)
         return status
-    return BAD_INPUT if words in ([], ["tree"]) else 0
+    return BAD_INPUT if " ".join(words) in ("", *_GROUPS) else 0
 
 
 def _tune_process() -> None:
@@ -63,13 +75,13 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    for place, command in enumerate(COMMANDS):
+    for place, command in enumerate(_COMMANDS):
         app.command(command, sort_key=place)
-    about = "Infer, score, root, compare, simulate and draw trees."
-    tree = App(name="tree", help=about, sort_key=len(COMMANDS))
-    for place, command in enumerate(TREE_COMMANDS):
-        tree.command(command, sort_key=place)
-    app.command(tree)
+    for order, (name, (about, members)) in enumerate(_GROUPS.items(), len(_COMMANDS)):
+        group = App(name=name, help=about, sort_key=order)
+        for place, command in enumerate(members):
+            group.command(command, sort_key=place)
+        app.command(group)
     return app
 
 

@@ -1,0 +1,3 @@
+"""Benchmarks of shotgun."""
+
+BENCHMARKS = {}

@@ -1,0 +1,1 @@
+"""Reference-free binning of reads."""

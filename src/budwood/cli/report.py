@@ -1,0 +1,5 @@
+"""The `report` command."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()

@@ -1,0 +1,1 @@
+"""Protein families: build and classify."""

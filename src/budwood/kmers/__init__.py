@@ -1,0 +1,1 @@
+"""Counting k-mers across samples."""
