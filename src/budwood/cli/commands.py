@@ -120,19 +120,7 @@ def place(
     _call(budwood.place, [reference, method, extras, run], output=output, **inputs)
 
 
-def report(folder: Annotated[Path, _Input], /) -> None:
-    """Write report.html again, from the tables in a result's folder.
-
-    Parameters
-    ----------
-    folder
-        The output of place, profile or demo.
-    """
-    with reporting(quiet=False):
-        log.info("Wrote %s", budwood.report(folder))
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (demo, profile, place, report)
+COMMANDS: tuple[Callable[..., None], ...] = (demo, profile, place)
 
 
 def _call(job: Callable[..., Result], groups: list[Any], **arguments: Any) -> Result:
