@@ -1,17 +1,18 @@
 """Open an input file, and name it in whatever goes wrong while it is read."""
 
+import hashlib
 import io
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
-from zipfile import ZipFile
+from typing import IO, cast
 
 from xopen import xopen
 
 from budwood.core.errors import InputError
+from budwood.formats.archive import open_archive, open_member, split_path
 
 FilePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
@@ -41,6 +42,12 @@ def read_text(path: FilePath) -> str:
     """Read as `read_bytes` does; every line end becomes `\\n`."""
     with naming(path):
         return "".join(TextBlocks(path))
+
+
+def digest(path: FilePath, algorithm: str = "sha256") -> str:
+    """Hash a file as it is stored, as `sha256sum` would."""
+    with naming(path), _stored(path) as (stream, _):
+        return hashlib.file_digest(cast(io.BufferedIOBase, stream), algorithm).hexdigest()
 
 
 def decode(data: bytes) -> str:
@@ -85,24 +92,21 @@ def _explaining() -> Iterator[None]:
 @contextmanager
 def _open(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yield the unpacked stream, and the file beneath it."""
+    with _stored(path) as (packed, raw), xopen(packed, "rb", threads=0) as stream:
+        yield stream, raw
+
+
+@contextmanager
+def _stored(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """Yield the file, or the member of an archive, and the file on disk."""
     with _explaining(), ExitStack() as stack:
         piped = str(path) == STANDARD_INPUT
-        source = sys.stdin if piped else stack.enter_context(Path(path).open("rb"))
+        on_disk, member = split_path(Path(path))
+        source = sys.stdin if piped else stack.enter_context(on_disk.open("rb"))
         # A file opened by descriptor has no name, so xopen goes by its content.
         raw = stack.enter_context(open(source.fileno(), "rb", closefd=False))
         packed: IO[bytes] = raw
-        if raw.peek(4).startswith(b"PK\x03\x04"):
-            archive = stack.enter_context(ZipFile(raw))
-            packed = stack.enter_context(archive.open(_only_member(archive)))
-        yield stack.enter_context(xopen(packed, "rb", threads=0)), raw
-
-
-def _only_member(archive: ZipFile) -> str:
-    """Find the payload of a zip file or a QIIME 2 artifact."""
-    names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
-    if "[Content_Types].xml" in names:
-        raise InputError("this is an Office document; save it as TSV or CSV")
-    payload = [name for name in names if name.split("/")[1:-1] == ["data"]] or names
-    if len(payload) != 1:
-        raise InputError(f"this archive holds {len(payload)} files; unpack it first")
-    return payload[0]
+        if member or raw.peek(4).startswith(b"PK\x03\x04"):
+            archive = stack.enter_context(open_archive(raw))
+            packed = stack.enter_context(open_member(archive, member))
+        yield packed, raw

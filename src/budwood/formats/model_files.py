@@ -1,9 +1,10 @@
-"""Read the model that RAxML, RAxML-NG, IQ-TREE or FastTree reports, as a RAxML-NG string.
+"""Read a model of RAxML, RAxML-NG, IQ-TREE, FastTree or pplacer, as a RAxML-NG string.
 
 Values keep the file's digits. A matrix or term that is not understood stays in the string, so
 that its parser refuses it by name.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from budwood.formats.files import FilePath, naming, read_bytes
 
 _NUMBER = r"-?\d+\.?\d*(?:[eE][-+]?\d+)?"
 _ROW = rf"((?:[ \t]+{_NUMBER})+)"
+BASE_PAIRS = ("ac", "ag", "at", "cg", "ct", "gt")
+_PLACEHOLDER = "the file's gamma shape of 1.000000 is a placeholder, so it is fitted"
 _FASTTREE_MATRICES = {
     "Jukes-Cantor": "JC",
     "Generalized Time-Reversible": "GTR",
@@ -34,6 +37,7 @@ def read_model_file(path: FilePath) -> ModelFile:
     text = "\n".join(read_bytes(path).decode("utf-8-sig", "replace").splitlines())
     with naming(path):
         for mark, read in (
+            (r"\A\s*\{", _read_pplacer),
             (r"This is RAxML version", _read_raxml),
             (r"^RAxML-NG v", _read_raxml_ng_log),
             (r"^IQ-TREE ", _read_iqtree),
@@ -127,7 +131,7 @@ def _read_raxml(text: str) -> ModelFile:
     gamma = "+G4a" if "-u" in command.split() else "+G4m"
     if shape == "1.000000":
         terms.append(gamma)
-        notes.append("the file's gamma shape of 1.000000 is a placeholder, so it is fitted")
+        notes.append(_PLACEHOLDER)
     else:
         terms.append(_term(gamma, shape))
     if "ASC_" in command:
@@ -244,3 +248,24 @@ def _read_fasttree(text: str) -> ModelFile:
     if "CAT" not in line:
         return ModelFile(matrix)
     return ModelFile(matrix + "+G4m", ("the log has no gamma shape, so it is fitted",))
+
+
+def _read_pplacer(text: str) -> ModelFile:
+    """A package's `phylo_model`. Its `datatype` is not to be trusted."""
+    try:
+        model = json.loads(text)
+        matrix = model["subs_model"]
+        counted = matrix == "GTR" or model.get("empirical_frequencies")
+        if matrix == "GTR":
+            matrix = _term(matrix, [str(model["subs_rates"][pair]) for pair in BASE_PAIRS])
+        matrix += "+FC" if counted else ""
+        if model.get("ras_model") != "gamma":
+            return ModelFile(f"{matrix}+G4m", ("the file has no gamma shape, so it is fitted",))
+        gamma, shape = f"+G{model['gamma']['n_cats']}m", model["gamma"]["alpha"]
+    except KeyError as error:
+        raise InputError(f"pplacer's model file lacks the key {error}") from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"this is not pplacer's model file ({error})") from error
+    if shape == 1:
+        return ModelFile(matrix + gamma, (_PLACEHOLDER,))
+    return ModelFile(matrix + _term(gamma, str(shape)))

@@ -1,10 +1,9 @@
-"""Open the embedded reference, a reference folder, or an alignment with its tree."""
+"""Open the embedded reference, a stored one, or an alignment with its tree."""
 
 import hashlib
-import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,22 +13,33 @@ from numpy.typing import NDArray
 
 from budwood import __version__
 from budwood.core.alphabet import ALPHABETS, DNA, GAP_LETTERS, Alphabet
-from budwood.core.errors import InputError
+from budwood.core.errors import InputError, some
 from budwood.core.primers import is_16s
-from budwood.core.taxonomy import Taxonomy
+from budwood.core.taxonomy import Lineage, Taxonomy
 from budwood.core.tree import Tree
-from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.array_store import DamagedStoreError, load_arrays, save_arrays
+from budwood.formats.calibration import read_calibration
+from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.jobs.cache import build_once, look_up
+from budwood.jobs.listing import Listing, Marker, read_listing
 from budwood.jobs.options import check_count, own_threads
-from budwood.jobs.parts import Lineages, Parts, load_lineages, name_of, read_parts
+from budwood.jobs.parts import (
+    Lineages,
+    Parts,
+    lineages_by_taxid,
+    load_lineages,
+    name_of,
+    read_parts,
+)
 from budwood.jobs.sources import Records
+from budwood.labels.calibration import CALIBRATION_VERSION, TERMS_SHAPE
 from budwood.likelihood.spec import ModelSpec, resolve_model
 from budwood.reference.index import INDEX_VERSION, Index, build_index
 from budwood.reference.reference import Reference
 
 EMBEDDED = Path(__file__).parents[1] / "data" / "refseq-16s"
-_FORMAT = 1
+INDEX_FILES = ("arrays.bin", "layout.json", "checksum", "key")
 _SATURATED = 3.0  # Substitutions per site.
 log = logging.getLogger(__name__)
 
@@ -53,6 +63,7 @@ class Prepared:
     width: int
     taxonomy: Taxonomy | None
     index: Index
+    marker: str  # As its content suggests.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +95,13 @@ class LoadedReference:
         }
 
 
+class Markers(NamedTuple):
+    """A reference of one marker or many. Each has a tree and a taxonomy of its own."""
+
+    about: About
+    markers: list[LoadedReference]
+
+
 def load_reference(
     reference: FilePath | None = None,
     *,
@@ -94,33 +112,43 @@ def load_reference(
     alignment_subset_size: int | None = None,
     seed: int = 0,
     threads: int | None = None,
-) -> LoadedReference:
+) -> LoadedReference | Markers:
     """Read and index a reference once, to pass as `reference` to `place` and `profile`.
 
     With no arguments it is the embedded 16S reference. `tree` may be Newick text, and `taxonomy`
     a mapping from tip to lineage.
     """
     with own_threads(threads) as cores:
-        loaded = open_reference(
+        loaded = open_markers(
             reference, alignment, tree, model, taxonomy, alignment_subset_size, seed, cores
         )
-        loaded.prepare()
-    return loaded
+        for marker in loaded.markers:
+            marker.prepare()
+    return loaded if len(loaded.markers) > 1 else loaded.markers[0]
 
 
-def open_reference(
-    reference: FilePath | LoadedReference | None,
-    alignment: FilePath | Records | None,
-    tree: FilePath | None,
-    model: FilePath | None,
-    taxonomy: Lineages | None,
-    alignment_subset_size: int | None,
-    seed: int,
-    threads: int,
+def open_reference(*arguments: Any, **options: Any) -> LoadedReference:
+    """Like `open_markers`, for work that needs one tree."""
+    about, markers = open_markers(*arguments, **options)
+    if len(markers) > 1:
+        names = [marker.about.marker for marker in markers]
+        raise InputError(f"{about.name} has the markers {some(names)}; give the folder of one")
+    return markers[0]
+
+
+def open_markers(
+    reference: FilePath | LoadedReference | Markers | None,
+    alignment: FilePath | Records | None = None,
+    tree: FilePath | None = None,
+    model: FilePath | None = None,
+    taxonomy: Lineages | None = None,
+    alignment_subset_size: int | None = None,
+    seed: int = 0,
+    threads: int = 1,
     *,
     aligned: bool = False,
     calibrates: bool = True,
-) -> LoadedReference:
+) -> Markers:
     """Read and check a reference, but leave fitting and indexing until `prepare` is called.
 
     An index that is not cached leaves out what this run does not need. With `aligned`, the
@@ -129,10 +157,12 @@ def open_reference(
     check_count("--alignment-subset-size", alignment_subset_size)
     check_count("--seed", seed, least=0)
     loose = any(part is not None for part in (alignment, tree, model))
-    if isinstance(reference, LoadedReference):
+    if isinstance(reference, LoadedReference | Markers):
         if loose or taxonomy is not None or alignment_subset_size is not None:
             raise InputError("a loaded reference is complete; give its parts to load_reference")
-        return reference
+        return (
+            reference if isinstance(reference, Markers) else Markers(reference.about, [reference])
+        )
     if loose and reference is not None:
         raise InputError("give either -r or --alignment, --tree and --model, not both")
     if loose and (alignment is None or tree is None):
@@ -141,19 +171,75 @@ def open_reference(
     taxonomy_name = name_of(taxonomy, "the taxonomy")
     recipe = _Recipe(alignment_subset_size, seed, threads)
     if alignment is None or tree is None:
-        folder = EMBEDDED if reference is None else Path(reference)
-        return _open_folder(folder, lineages, taxonomy_name, recipe)
+        listing = read_listing(EMBEDDED if reference is None else reference)
+        given = None if lineages is None else _Given(lineages, taxonomy_name, repr(lineages))
+        markers = [_open_marker(listing, marker, given, recipe) for marker in listing.markers]
+        return Markers(about_all([marker.about for marker in markers]), markers)
     spec = None if model is None else resolve_model(model)
     parts = read_parts(
         alignment, tree, lineages, taxonomy_name=taxonomy_name, allow_spare_rows=aligned
     )
     name = name_of(alignment, "alignment")
-    checksum = _checksum(
+    checksum = checksum_of(
         parts.rows.data, format_newick(parts.tree), str(spec), _lineage_text(parts.taxonomy)
     )
-    about = About(name, _marker(parts), "", False, checksum)
+    about = About(name, marker_by_content(parts.rows, parts.alphabet), "", False, checksum)
     recipe = recipe._replace(aligns=not aligned, calibrates=calibrates)
-    return _unprepared(about, parts, recipe, partial(_prepare, parts, spec, recipe))
+    prepare = partial(_prepare, parts, spec, recipe)
+    return Markers(about, [_unprepared(about, parts, recipe, prepare)])
+
+
+def about_all(markers: Sequence[About]) -> About:
+    if len(markers) == 1:
+        return markers[0]
+    checksum = checksum_of(*(each.marker + each.checksum for each in markers))
+    return markers[0]._replace(marker=f"{len(markers)} markers", checksum=checksum)
+
+
+def read_marker(
+    listing: Listing,
+    marker: Marker,
+    lineages: Mapping[str, Lineage] | None = None,
+    taxonomy_name: str = "",
+) -> tuple[Parts, ModelSpec | None]:
+    """Read the parts of a stored marker; `lineages` replace its own."""
+    files = marker.files
+    marker.warn_of_stale_sums()
+    source: Any = lineages
+    if lineages is None and "taxonomy" in files:
+        source, taxonomy_name = load_lineages(files["taxonomy"]), str(files["taxonomy"])
+    elif lineages is None and "taxids" in files:
+        source = partial(lineages_by_taxid, files["taxids"], files["taxa"])
+        taxonomy_name = str(files["taxids"])
+    spec = resolve_model(files["model"]) if "model" in files else None
+    parts = read_parts(
+        *(files["alignment"], files["tree"], source),
+        taxonomy_name=taxonomy_name,
+        allow_spare_rows=listing.kind != "budwood",
+    )
+    if parts.spare_rows:
+        log.warning(
+            "%s: rows that the tree lacks are not used: %s",
+            *(files["alignment"], some(parts.spare_rows)),
+        )
+    return replace(parts, spare_rows=[]), spec
+
+
+def store_index(
+    folder: Path,
+    checksum: str,
+    reference: Reference,
+    terms: NDArray[np.float32] | None,
+    threads: int,
+) -> None:
+    """Index a reference that is being built, as a run with the default options would."""
+    recipe = _Recipe(None, 0, threads)
+    save_arrays(folder, _index(reference, recipe, terms, log.debug))
+    (folder / "key").write_text(recipe.key(checksum))
+
+
+def has_current_index(marker: Marker, checksum: str) -> bool:
+    return _holds(marker.index, _Recipe(None, 0, 1).key(checksum))
 
 
 class _Recipe(NamedTuple):
@@ -163,28 +249,35 @@ class _Recipe(NamedTuple):
     aligns: bool = True
     calibrates: bool = True
 
+    def key(self, checksum: str) -> str:
+        return checksum_of(checksum, repr((self[:2], INDEX_VERSION, __version__)))[:32]
 
-def _open_folder(
-    folder: Path, lineages: Mapping[str, Any] | None, taxonomy_name: str, recipe: _Recipe
+
+class _Given(NamedTuple):
+    """Lineages from --taxonomy."""
+
+    lineages: Mapping[str, Lineage]
+    name: str
+    text: str
+
+
+def _open_marker(
+    listing: Listing, marker: Marker, given: _Given | None, recipe: _Recipe
 ) -> LoadedReference:
-    listing, files = _read_listing(folder)
-    contents = [files[role].read_bytes() for role in sorted(files)]
-    about = About(
-        str(listing.get("name") or folder.name),
-        str(listing.get("marker") or listing.get("name") or folder.name),
-        str(listing.get("description", "")),
-        bool(listing.get("single_copy")),
-        _checksum(*contents, repr(lineages)),
-    )
-    key = _checksum(about.checksum, repr((recipe[:2], INDEX_VERSION, __version__)))[:32]
+    checksum = checksum_of_marker(marker.digests(), given.text if given else "")
+    about = About(listing.name, marker.name, listing.description, listing.single_copy, checksum)
+    calibration = None if given else marker.files.get("calibration")
+    # Nothing else is drawn at random, so the seed need not make another index.
+    key = (recipe._replace(seed=0) if calibration else recipe).key(checksum)
 
     @cache
     def read_rows() -> NDArray[np.uint8]:
-        return read_parts(files["alignment"], files["tree"], None, taxonomy_name="").rows
+        files = marker.files["alignment"], marker.files["tree"]
+        return read_parts(*files, None, taxonomy_name="", allow_spare_rows=True).rows
 
-    if (found := look_up(key)) is not None:
+    if (found := look_up(key) or _own_index(marker.index, key)) is not None:
         return LoadedReference(
-            about,
+            about._replace(marker=marker.name or found.marker),
             ALPHABETS[found.alphabet],
             found.width,
             *recipe[:2],
@@ -193,40 +286,32 @@ def _open_folder(
             read_rows,
             lambda: found,
         )
-    if lineages is None and "taxonomy" in files:
-        lineages, taxonomy_name = load_lineages(files["taxonomy"]), str(files["taxonomy"])
-    spec = resolve_model(files["model"]) if "model" in files else None
-    parts = read_parts(files["alignment"], files["tree"], lineages, taxonomy_name=taxonomy_name)
+    parts, spec = read_marker(listing, marker, *(given[:2] if given else ()))
+    terms = read_calibration(calibration, CALIBRATION_VERSION, TERMS_SHAPE) if calibration else None
+    about = about._replace(marker=marker.name or marker_by_content(parts.rows, parts.alphabet))
 
     def build() -> Prepared:
-        log.info("Indexing %s; later runs reuse the index", about.name)
-        return _prepare(parts, spec, recipe)
+        subject = about.name if len(listing.markers) == 1 else f"{about.name}, {about.marker}"
+        log.info("Indexing %s; later runs reuse the index", subject)
+        return _prepare(parts, spec, recipe, terms)
 
     return _unprepared(about, parts, recipe, partial(build_once, key, build))
 
 
-def _read_listing(folder: Path) -> tuple[dict[str, Any], dict[str, Path]]:
-    path = folder / "reference.json"
-    if not folder.exists():
-        raise InputError(f"{folder}: no such reference")
-    if not path.is_file():
-        raise InputError(
-            f"{folder} is not a budwood reference, which is a folder with a reference.json; "
-            "give other kinds as --alignment, --tree, --model and --taxonomy"
-        )
-    text = read_text(path)
-    with naming(path):
-        try:
-            listing = json.loads(text)
-            if listing["format"] != _FORMAT:
-                raise InputError(f"format {listing['format']!r} needs another version of budwood")
-            files = {role: folder / name for role, name in listing["files"].items() if name}
-        except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"expected JSON with 'format' and 'files' ({error})") from error
-        for role in ("alignment", "tree", *files):
-            if role not in files or not files[role].is_file():
-                raise InputError(f"the {role} file {files.get(role, 'entry')} is missing")
-    return listing, files
+def _holds(index: Path | None, key: str) -> bool:
+    return bool(
+        index and (index / "key").is_file() and (index / "key").read_bytes() == key.encode()
+    )
+
+
+def _own_index(index: Path | None, key: str) -> Prepared | None:
+    if index is None or not _holds(index, key):
+        return None
+    try:
+        return load_arrays(index)
+    except DamagedStoreError as error:
+        log.warning("the index is damaged (%s), so it is made again in the cache", error)
+        return None
 
 
 def _unprepared(
@@ -245,26 +330,50 @@ def _unprepared(
     )
 
 
-def _prepare(parts: Parts, spec: ModelSpec | None, recipe: _Recipe) -> Prepared:
+def _prepare(
+    parts: Parts, spec: ModelSpec | None, recipe: _Recipe, terms: NDArray[np.float32] | None = None
+) -> Prepared:
+    return _index(fit_parts(parts, spec, recipe.threads), recipe, terms, log.info)
+
+
+def fit_parts(parts: Parts, spec: ModelSpec | None, threads: int) -> Reference:
+    """Fit whatever the model leaves open."""
     from budwood.likelihood.fit import fit  # It needs SciPy, which a cached start does not.
 
     for note in spec.notes if spec else ["No model given: fitting one, and the branch lengths"]:
         log.info("%s", note)
     codes = parts.alphabet.encode(parts.rows)
-    tree, model = fit(parts.tree, codes, parts.alphabet, spec, threads=recipe.threads)
-    tree = _with_checked_lengths(tree)
+    tree, model = fit(parts.tree, codes, parts.alphabet, spec, threads=threads)
+    return Reference(codes, _with_checked_lengths(tree), model, parts.taxonomy)
+
+
+def _index(
+    reference: Reference,
+    recipe: _Recipe,
+    terms: NDArray[np.float32] | None,
+    stage: Callable[[str], None],
+) -> Prepared:
     index = build_index(
-        Reference(codes, tree, model, parts.taxonomy),
+        reference,
         alignment_subset_size=recipe.alignment_subset_size,
         seed=recipe.seed,
         threads=recipe.threads,
         aligns=recipe.aligns,
         calibrates=recipe.calibrates,
-        stage=log.info,
+        terms=terms,
+        stage=stage,
     )
-    numbered = format_newick(tree, edge_numbers=True)
-    width = codes.shape[1]
-    return Prepared(tree, numbered, str(model), parts.alphabet.name, width, parts.taxonomy, index)
+    tree, alphabet, codes = reference.tree, reference.alphabet, reference.alignment
+    return Prepared(
+        tree,
+        format_newick(tree, edge_numbers=True),
+        str(reference.model),
+        alphabet.name,
+        codes.shape[1],
+        reference.taxonomy,
+        index,
+        marker_by_content(alphabet.decode(codes), alphabet),
+    )
 
 
 def _with_checked_lengths(tree: Tree) -> Tree:
@@ -280,10 +389,10 @@ def _with_checked_lengths(tree: Tree) -> Tree:
     return tree.with_lengths(np.maximum(tree.length, 0))
 
 
-def _marker(parts: Parts) -> str:
-    rows = parts.rows[:: 1 + len(parts.rows) // 10]
+def marker_by_content(rows: NDArray[np.uint8], alphabet: Alphabet) -> str:
+    rows = rows[:: 1 + len(rows) // 10]
     texts = (row.tobytes().translate(None, GAP_LETTERS.encode()).decode() for row in rows)
-    found = parts.alphabet is DNA and is_16s(text.upper().replace("U", "T") for text in texts)
+    found = alphabet is DNA and is_16s(text.upper().replace("U", "T") for text in texts)
     return "16S" if found else "custom"
 
 
@@ -293,7 +402,13 @@ def _lineage_text(taxonomy: Taxonomy | None) -> str:
     return repr((taxonomy.names, taxonomy.taxid.tolist(), taxonomy.of_tip.tolist()))
 
 
-def _checksum(*contents: str | bytes | memoryview) -> str:
+def checksum_of_marker(digests: Mapping[str, str], lineages: str = "") -> str:
+    """Cover all that decides a result, which the tables of checks and accuracy do not."""
+    roles = sorted(digests.keys() - {"checks", "accuracy"})
+    return checksum_of(*(role + digests[role] for role in roles), lineages)
+
+
+def checksum_of(*contents: str | bytes | memoryview) -> str:
     checksum = hashlib.sha256()
     for content in contents:
         data = content.encode() if isinstance(content, str) else content

@@ -29,25 +29,32 @@ def is_long(evidence: Evidence, long_from: int) -> NDArray[np.bool_]:
     return evidence.features[:, 0, SITES] >= math.log(long_from)
 
 
-def chances(labeller: Labeller, evidence: Evidence) -> tuple[NDArray[np.float32], ...]:
+def chances(
+    terms: NDArray[np.float32], long_from: int, evidence: Evidence
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return (query, rank) twice: the chance that the lineage is right, and that it is novel."""
-    right, novel = _predict(
-        labeller.terms, is_long(evidence, labeller.long_from), evidence.features
-    )
+    right, novel = _predict(terms, is_long(evidence, long_from), evidence.features)
     right[evidence.lineage == NO_TAXON] = 0
     return np.minimum.accumulate(right, axis=1), novel
+
+
+def trusted_depth(
+    evidence: Evidence, right: NDArray[np.float32], novel: NDArray[np.float32], least: float | None
+) -> NDArray[np.int64]:
+    """Count the ranks of each query's label."""
+    if least is None:
+        trusted = (right >= LEAST_CONFIDENCE) & (novel <= MOST_NOVELTY)
+    else:
+        trusted = (right >= least) & (evidence.lineage != NO_TAXON)
+    return (trusted * np.arange(1, trusted.shape[1] + 1)).max(axis=1)
 
 
 def label_by_confidence(
     labeller: Labeller, evidence: Evidence, least: float | None
 ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """Return each query's taxon and its confidence; `least` replaces the default rule."""
-    right, novel = chances(labeller, evidence)
-    if least is None:
-        trusted = (right >= LEAST_CONFIDENCE) & (novel <= MOST_NOVELTY)
-    else:
-        trusted = (right >= least) & (evidence.lineage != NO_TAXON)
-    depth = (trusted * np.arange(1, trusted.shape[1] + 1)).max(axis=1)
+    right, novel = chances(labeller.terms, labeller.long_from, evidence)
+    depth = trusted_depth(evidence, right, novel, least)
     last = np.arange(len(depth)), depth - 1
     taxon = np.where(depth > 0, evidence.lineage[last], np.int32(NO_TAXON))
     return taxon, np.where(depth > 0, right[last], np.float32(np.nan))

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import UNKNOWN
 from budwood.core.sequences import Batch
-from budwood.core.taxonomy import NO_TAXON
+from budwood.core.taxonomy import NO_TAXON, RANKS
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
 from budwood.ensemble.align import align
 from budwood.ensemble.ensemble import build_ensemble
-from budwood.labels.calibrated import is_long
-from budwood.labels.evidence import gather_evidence
+from budwood.labels.calibrated import chances, is_long, trusted_depth
+from budwood.labels.evidence import Evidence, gather_evidence
 from budwood.labels.landscape import survey
-from budwood.labels.regression import NOVEL, RIGHT, WRONG, fit_outcomes
+from budwood.labels.regression import NOVEL, RIGHT, TERMS, WRONG, fit_outcomes
 from budwood.labels.trials import PRESENT, hide, long_from, simulate_reads
 from budwood.likelihood.model import Model
 from budwood.placement.nearest import find_nearest_tips
@@ -27,6 +27,8 @@ from budwood.placement.place import place
 from budwood.placement.sites import AlignedReads
 from budwood.placement.tables import build_placer
 
+CALIBRATION_VERSION = 1  # Raise it when the features change, and stored terms mean something else.
+TERMS_SHAPE = (2, len(RANKS), 2, TERMS)
 _PARTS = 8  # One part of the tips is hidden in a round.
 _CELLS = 290_000_000  # Tips times columns times states, summed over the rounds.
 _READS = 48_000
@@ -37,11 +39,29 @@ _WORTH_OF_A_TIP = 12  # Reads from one tip count as at most this many observatio
 _BATCH = 1000
 
 
+class Accuracy(NamedTuple):
+    """Counts of reads from hidden tips under the default rule, each by (short or long, rank)."""
+
+    known: NDArray[np.int64]  # Reads whose taxon was still in the reference.
+    right: NDArray[np.int64]
+    wrong: NDArray[np.int64]
+    novel: NDArray[np.int64]  # Reads whose taxon was not.
+    novel_wrong: NDArray[np.int64]
+
+
+class Calibration(NamedTuple):
+    terms: NDArray[np.float32]  # Of a Labeller.
+    accuracy: Accuracy
+
+
 class _Trials(NamedTuple):
     tip: NDArray[np.int64]
     state: NDArray[np.int64]
     long: NDArray[np.bool_]
     outcome: NDArray[np.int64]  # (read, rank); -1 where there is no truth or no label.
+    truth: NDArray[np.int32]  # (read, rank)
+    novel: NDArray[np.bool_]  # (read, rank)
+    lineage: NDArray[np.int32]
     features: NDArray[np.float32]
 
 
@@ -53,12 +73,14 @@ def calibrate(
     subset_size: int | None,
     seed: int,
     threads: int,
-) -> NDArray[np.float32]:
-    """Return the `terms` of a Labeller."""
+    effort: float = 1.0,
+) -> Calibration:
+    """`effort`, up to 1, scales the number of rounds and of reads."""
     rng = np.random.default_rng(seed)
     tips = len(taxa)
-    rounds = min(max(_CELLS // (alignment.size * model.alphabet.size), 2), _PARTS, tips)
-    reads = min(_READS, _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
+    affordable = int(effort * _CELLS) // (alignment.size * model.alphabet.size)
+    rounds = min(max(affordable, 2), _PARTS, tips)
+    reads = min(int(effort * _READS), _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
     part = rng.permutation(tips) % _PARTS
     has_residues, found = alignment.min(axis=1) < UNKNOWN, []
     for turn in range(rounds):
@@ -68,7 +90,8 @@ def calibrate(
         found += _try(tree, alignment, model, taxa, state, reads, subset_size, rng, threads)
     trials = _Trials(*map(np.concatenate, zip(*found, strict=True)))
     ranks = range(taxa.shape[1])
-    return np.array([[_fit(trials, long, rank) for rank in ranks] for long in (False, True)])
+    terms = np.array([[_fit(trials, long, rank) for rank in ranks] for long in (False, True)])
+    return Calibration(terms, _score(trials, terms, long_from(model.alphabet)))
 
 
 def _try(
@@ -115,9 +138,21 @@ def _try(
             WRONG,
         )
         long = is_long(evidence, long_from(alphabet))
-        return _Trials(tip, state[tip], long, outcome, evidence.features)
+        return _Trials(tip, state[tip], long, outcome, taxa[tip], novel[tip], *evidence)
 
     return list(ordered_map(run, range(0, count, _BATCH), threads))
+
+
+def _score(trials: _Trials, terms: NDArray[np.float32], long_from: int) -> Accuracy:
+    evidence = Evidence(trials.lineage, trials.features)
+    depth = trusted_depth(evidence, *chances(terms, long_from, evidence), None)
+    named = np.arange(trials.truth.shape[1]) < depth[:, None]
+    judged = (trials.truth != NO_TAXON) & (trials.state != PRESENT)[:, None]
+    known, novel = judged & ~trials.novel, judged & trials.novel
+    right = named & (trials.lineage == trials.truth)
+    groups = known, known & right, known & named & ~right, novel, novel & named
+    lengths = ~trials.long, trials.long
+    return Accuracy(*(np.array([each[rows].sum(axis=0) for rows in lengths]) for each in groups))
 
 
 def _fit(trials: _Trials, long: bool, rank: int) -> NDArray[np.float32]:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
 from budwood.labels.calibrated import Labeller
 from budwood.labels.calibration import calibrate
@@ -28,17 +31,22 @@ def build_index(
     alignment_subset_size: int | None = None,
     aligns: bool = True,
     calibrates: bool = True,
+    terms: NDArray[np.float32] | None = None,
     seed: int = 0,
     threads: int = 1,
     stage: Callable[[str], None] = lambda _: None,
 ) -> Index:
-    """Build an index; `aligns` and `calibrates` can switch off parts that a run will not use."""
+    """Build an index; `aligns` and `calibrates` can switch off parts that a run will not use.
+
+    `terms` are those of an earlier calibration.
+    """
     tree, alignment, model = reference.tree, reference.alignment, reference.model
     taxa = reference.taxonomy.of_tip if reference.taxonomy and calibrates else None
     ensemble = labeller = None
-    if taxa is not None:  # First, so that its trial indexes are gone before the real one is built.
+    # First, so that its trial indexes are gone before the real one is built.
+    if taxa is not None and terms is None:
         stage("calibrating labels")
-        terms = calibrate(tree, alignment, model, taxa, alignment_subset_size, seed, threads)
+        terms = calibrate(tree, alignment, model, taxa, alignment_subset_size, seed, threads).terms
     if aligns:
         stage("building the ensemble of HMMs")
         ensemble = build_ensemble(
@@ -46,7 +54,7 @@ def build_index(
         )
     stage("computing ancestral states")
     placer, nearest = build_placer(tree, alignment, model, threads), find_nearest_tips(tree)
-    if taxa is not None:
+    if taxa is not None and terms is not None:
         landscape = survey(tree, alignment, model, taxa, nearest, placer)
         labeller = Labeller(landscape, terms, long_from(reference.alphabet))
     return Index(ensemble, placer, nearest, labeller)
