@@ -97,10 +97,8 @@ def _estimate(
     change = np.minimum(SUBSTITUTION_ERROR + divergence * reference.rate[columns], MAX_CHANGE)
     frequencies += change * (np.einsum("ft,fc->tc", reference.exchange, frequencies) - frequencies)
 
-    moves = np.zeros((3, 3, len(columns)), np.float32)
-    _count_moves(
-        reference.alignment, reference.spans, rows, weights(reference, rows), columns, moves
-    )
+    weight = weights(reference, rows)
+    moves = count_moves(reference.alignment, reference.spans, rows, weight, columns)
     indels = np.diff(reference.indels[np.append(columns, columns[-1]) + 1]).astype(np.float32)
     opening = np.minimum(GAP_OPEN + divergence * indels / 2, 0.2)
     moves[MATCH, MATCH] += GAP_WEIGHT * (1 - 2 * opening)
@@ -141,6 +139,19 @@ def pack(
     )
 
 
+def count_moves(
+    alignment: NDArray[np.uint8],
+    spans: NDArray[np.int64],
+    rows: NDArray[np.int32],
+    weight: NDArray[np.float32],
+    columns: NDArray[np.int32],
+) -> NDArray[np.float32]:
+    """Add up the moves (from, to, state) of each row between its first residue and its last."""
+    counts = np.zeros((3, 3, len(columns)), np.float32)
+    _count_moves(alignment, spans, rows, weight, columns, counts)
+    return counts
+
+
 @kernel
 def _count_moves(
     alignment: NDArray[np.uint8],
@@ -150,7 +161,6 @@ def _count_moves(
     columns: NDArray[np.int32],
     counts: NDArray[np.float32],
 ) -> None:
-    """Add up the moves (from, to, state) of each row between its first residue and its last."""
     for index in range(len(rows)):
         row = rows[index]
         for state in range(len(columns) - 1):
