@@ -200,6 +200,16 @@ def window(_: Any, low: Any, high: Any, start: Any) -> Any:
 
 
 @intrinsic
+def reverse(_: Any, vector: Any) -> Any:
+    """reverse(vector): the lanes in the opposite order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _shuffle(builder, arguments[0], arguments[0], list(range(vector.count))[::-1])
+
+    return vector(vector), generate
+
+
+@intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """where(mask, a, b): `a` in the lanes where a comparison held, else `b`; one may be scalar."""
     vector = _common(chosen, other)
