@@ -70,6 +70,25 @@ class Taxonomy:
             texts.append(own if above == NO_TAXON else f"{texts[above]}; {own}")
         return [*texts, UNASSIGNED]
 
+    def counts(self) -> dict[str, int]:
+        """Count the named taxa of each rank that has any."""
+        ranks = self.rank[[bool(name) for name in self.names]]
+        return {
+            RANKS[rank]: count for rank, count in enumerate(np.bincount(ranks).tolist()) if count
+        }
+
+    def named_ancestors(self) -> NDArray[np.int32]:
+        """Map each taxon, and NO_TAXON, to itself; but a skipped rank to the last name above it."""
+        named = np.append(np.arange(len(self)), NO_TAXON).astype(np.int32)
+        for taxon, name in enumerate(self.names):
+            if not name:
+                named[taxon] = named[self.parent[taxon]]
+        return named
+
+    def lineage(self, taxon: int) -> Lineage:
+        path = self.path(taxon)
+        return Lineage(tuple(self.names[each] for each in path), tuple(self.taxid[path].tolist()))
+
     def path(self, taxon: int) -> list[int]:
         """Return the taxa from the domain down to `taxon`."""
         taxa = []

@@ -7,7 +7,7 @@ does, and every reader takes such a path.
 import re
 import stat
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
@@ -114,3 +114,12 @@ def artifact_in(folder: Place) -> Artifact | None:
     if found is None:
         raise InputError("metadata.yaml lacks the key 'type'")
     return Artifact(found[1].decode(errors="replace").strip("'\""), folder / "data")
+
+
+def write_archive(path: Path, files: Mapping[str, bytes]) -> None:
+    """Members carry no time, so equal content gives equal bytes."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (stat.S_IFREG | 0o644) << 16
+            archive.writestr(member, content, zipfile.ZIP_DEFLATED)

@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import chain
 
 from budwood.core.errors import InputError
-from budwood.core.taxonomy import RANKS, Lineage
+from budwood.core.taxonomy import NO_TAXON, RANKS, Lineage, Taxonomy
 from budwood.formats.files import FilePath, naming, read_text
-from budwood.formats.table import Row, parse_table
+from budwood.formats.table import Row, format_row, parse_table
 
 _ID_HEADINGS = ("featureid", "id", "otuid", "seqname", "seqid", "sequenceid", "accession")
 _LINEAGE_HEADINGS = ("lineage", "taxon", "taxonomy", "consensuslineage", "gtdbtaxonomy", "tax")
@@ -19,6 +19,13 @@ _PREFIX = re.compile(r"(d_\d+|[a-z]{1,3})__|([a-z]):", re.IGNORECASE)
 _SEPARATOR = re.compile(r";|[,|]\s*(?=[a-z]{1,2}__|[a-z]:)", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"\([\d.]+\)$")
 _ABOVE_DOMAIN = {"root", "cellular organisms"}
+_SILVA_ID = re.compile(r"\w+\.\d+\.\d+")
+_SILVA_COLUMNS = ("primaryaccession", "start", "stop", "path", "organismname")
+_IN_HEADER = (  # SINTAX; prefixed ranks after a space or a bar; bare names after a space.
+    re.compile(r"(\S+?);(?:\S*;)?tax=([^;]*).*"),
+    re.compile(r"(\S+?)(?:\||\s(?:.*?\s)??)((?:d|k|sk|D_0)__.*?)(?:\s+\[\w+=.*|\|SH\d.*)?"),
+    re.compile(r"(\S+)\s+((?:[A-Z][a-z]+|cellular organisms);.*)"),
+)
 _NO_NAME = {"na", "n/a", "nan", "none", "null", "-", "__"} | {
     *("unassigned", "unclassified", "uncultured", "unidentified", "unknown")
 }
@@ -29,6 +36,9 @@ def read_lineages(path: FilePath) -> dict[str, Lineage]:
     text = read_text(path)
     with naming(path):
         first, rows = parse_table(text)
+        if None not in (columns := [first.find([name]) for name in _SILVA_COLUMNS]):
+            cells = ([row.cell(column) for column in columns] for row in rows)
+            return {".".join(each[:3]): _silva_lineage(each[3] + each[4]) for each in cells}
         if first.find(_RANK_HEADINGS[0]) == 0 and first.find(_ID_HEADINGS) is None:
             first = Row(first.line, ["id", *first.cells])  # R gives the ids no heading.
         lineage_column = first.find(_LINEAGE_HEADINGS)
@@ -73,6 +83,40 @@ def read_lineages(path: FilePath) -> dict[str, Lineage]:
 def parse_lineage(text: str) -> Lineage:
     """Prefixes decide the ranks; without them, names count down from the domain."""
     return _lineage(_fields(text), [], [])
+
+
+def split_header(header: str) -> tuple[str, Lineage] | None:
+    """Return the id and the lineage of a FASTA header, if it has a lineage."""
+    for pattern in _IN_HEADER:
+        if found := pattern.fullmatch(header.strip()):
+            name, text = found.groups()
+            is_silva = pattern is _IN_HEADER[-1] and _SILVA_ID.fullmatch(name)
+            return name, _silva_lineage(text) if is_silva else parse_lineage(text)
+    return None
+
+
+def format_lineages(names: Sequence[str], taxonomy: Taxonomy) -> str:
+    rows = [format_row(("id", "lineage", "taxids"))]
+    for name, taxa in zip(names, taxonomy.of_tip, strict=True):
+        taxids = taxonomy.taxid[taxa[taxa != NO_TAXON]]
+        numbers = ";".join(map(str, taxids)) if taxids.any() else ""
+        rows.append(format_row((name, taxonomy.lineages[taxa.max()], numbers)))
+    return "".join(rows)
+
+
+def _silva_lineage(text: str) -> Lineage:
+    """SILVA's last field is the submitter's name for the organism, at whatever depth.
+
+    It counts as a species only under its own genus. Paths of eukaryotes follow no fixed ranks.
+    """
+    *path, organism = text.split(";")
+    if path[:1] == ["Eukaryota"]:
+        return Lineage(("Eukaryota",))
+    path = path[: len(RANKS) - 1]
+    binomial = re.match(r"(?:Candidatus )?(\[?[A-Z][a-z]+\]?) (?!sp\b)[a-z]+\b", organism)
+    if binomial and len(path) == len(RANKS) - 1 and binomial[1] in re.split("[ -]", path[-1]):
+        path.append(binomial[0])
+    return _lineage(path, [], [])
 
 
 def _id(cell: str) -> str:

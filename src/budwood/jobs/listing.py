@@ -14,16 +14,11 @@ from zipfile import is_zipfile
 from budwood.core.errors import InputError, some
 from budwood.formats.archive import Place, artifact_in, browsing, children, leads_outside, path_of
 from budwood.formats.files import FilePath, digest, naming, read_text
+from budwood.formats.packages import CONTENTS, SEPP_FILES, SEPP_TYPE
 
 FORMAT = 2
 LISTING, INDEX = "reference.json", "index"
-CONTENTS, FILE_MAP = "CONTENTS.json", "file-map-for-tipp.txt"
-SEPP_TYPE = "SeppReferenceDatabase"
-SEPP_FILES = {
-    "alignment": "aligned-dna-sequences.fasta",
-    "tree": "tree.nwk",
-    "model": "raxml-info.txt",
-}
+FILE_MAP = "file-map-for-tipp.txt"
 # For each role, a package's keys in order of preference. "taxa" is a table of taxa, and "taxids"
 # maps the tips to them.
 _PPLACER_KEYS = {

@@ -21,8 +21,8 @@ from budwood.formats.array_store import DamagedStoreError, load_arrays, save_arr
 from budwood.formats.calibration import read_calibration
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
-from budwood.jobs.cache import build_once, look_up
-from budwood.jobs.listing import Listing, Marker, read_listing
+from budwood.jobs.cache import build_once, cache_folder, look_up
+from budwood.jobs.listing import INDEX, Listing, Marker, read_listing
 from budwood.jobs.options import check_count, own_threads
 from budwood.jobs.parts import (
     Lineages,
@@ -174,7 +174,7 @@ def open_markers(
         listing = read_listing(EMBEDDED if reference is None else reference)
         given = None if lineages is None else _Given(lineages, taxonomy_name, repr(lineages))
         markers = [_open_marker(listing, marker, given, recipe) for marker in listing.markers]
-        return Markers(about_all([marker.about for marker in markers]), markers)
+        return Markers(_about_all([marker.about for marker in markers]), markers)
     spec = None if model is None else resolve_model(model)
     parts = read_parts(
         alignment, tree, lineages, taxonomy_name=taxonomy_name, allow_spare_rows=aligned
@@ -189,11 +189,17 @@ def open_markers(
     return Markers(about, [_unprepared(about, parts, recipe, prepare)])
 
 
-def about_all(markers: Sequence[About]) -> About:
-    if len(markers) == 1:
-        return markers[0]
-    checksum = checksum_of(*(each.marker + each.checksum for each in markers))
-    return markers[0]._replace(marker=f"{len(markers)} markers", checksum=checksum)
+def _about_all(markers: Sequence[About]) -> About:
+    name = markers[0].marker if len(markers) == 1 else f"{len(markers)} markers"
+    return markers[0]._replace(marker=name, checksum=_pooled([each.checksum for each in markers]))
+
+
+def checksum_of_listing(listing: Listing) -> str:
+    return _pooled([checksum_of_marker(marker.digests()) for marker in listing.markers])
+
+
+def _pooled(checksums: Sequence[str]) -> str:
+    return checksum_of(*checksums) if len(checksums) > 1 else checksums[0]
 
 
 def read_marker(
@@ -225,21 +231,20 @@ def read_marker(
     return replace(parts, spare_rows=[]), spec
 
 
-def store_index(
-    folder: Path,
-    checksum: str,
-    reference: Reference,
-    terms: NDArray[np.float32] | None,
-    threads: int,
-) -> None:
-    """Index a reference that is being built, as a run with the default options would."""
-    recipe = _Recipe(None, 0, threads)
-    save_arrays(folder, _index(reference, recipe, terms, log.debug))
-    (folder / "key").write_text(recipe.key(checksum))
+def store_index(folder: Path, threads: int) -> None:
+    """Index a marker that is being built, from its files as any run would."""
+    listing = read_listing(folder)
+    (marker,), recipe = listing.markers, _Recipe(None, 0, threads)
+    checksum = checksum_of_marker(marker.digests())
+    reference = fit_parts(*read_marker(listing, marker), threads)
+    terms = _stored_terms(marker.files.get("calibration"))
+    save_arrays(folder / INDEX, _index(reference, recipe, terms, log.debug))
+    (folder / INDEX / "key").write_text(recipe.key(checksum))
 
 
-def has_current_index(marker: Marker, checksum: str) -> bool:
-    return _holds(marker.index, _Recipe(None, 0, 1).key(checksum))
+def is_indexed(marker: Marker) -> bool:
+    key = _Recipe(None, 0, 1).key(checksum_of_marker(marker.digests()))
+    return _holds(marker.index, key) or (cache_folder() / key).is_dir()
 
 
 class _Recipe(NamedTuple):
@@ -287,15 +292,18 @@ def _open_marker(
             lambda: found,
         )
     parts, spec = read_marker(listing, marker, *(given[:2] if given else ()))
-    terms = read_calibration(calibration, CALIBRATION_VERSION, TERMS_SHAPE) if calibration else None
     about = about._replace(marker=marker.name or marker_by_content(parts.rows, parts.alphabet))
 
     def build() -> Prepared:
         subject = about.name if len(listing.markers) == 1 else f"{about.name}, {about.marker}"
         log.info("Indexing %s; later runs reuse the index", subject)
-        return _prepare(parts, spec, recipe, terms)
+        return _prepare(parts, spec, recipe, _stored_terms(calibration))
 
     return _unprepared(about, parts, recipe, partial(build_once, key, build))
+
+
+def _stored_terms(path: Path | None) -> NDArray[np.float32] | None:
+    return read_calibration(path, CALIBRATION_VERSION, TERMS_SHAPE) if path else None
 
 
 def _holds(index: Path | None, key: str) -> bool:
@@ -389,7 +397,7 @@ def _with_checked_lengths(tree: Tree) -> Tree:
     return tree.with_lengths(np.maximum(tree.length, 0))
 
 
-def marker_by_content(rows: NDArray[np.uint8], alphabet: Alphabet) -> str:
+def marker_by_content(rows: NDArray[np.uint8] | list[NDArray[np.uint8]], alphabet: Alphabet) -> str:
     rows = rows[:: 1 + len(rows) // 10]
     texts = (row.tobytes().translate(None, GAP_LETTERS.encode()).decode() for row in rows)
     found = alphabet is DNA and is_16s(text.upper().replace("U", "T") for text in texts)
