@@ -1,3 +1,5 @@
 """Benchmarks of families."""
 
-BENCHMARKS = {}
+from benchmarks.families.classification import accuracy, speed
+
+BENCHMARKS = {"families": accuracy, "family-speed": speed}

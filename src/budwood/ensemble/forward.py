@@ -44,11 +44,16 @@ _UNIT = 2.0**-20  # Sums are kept between this and 1.
 
 
 def forward(
-    profiles: Profiles, model: ArrayLike, queries: Batch, query: ArrayLike
+    profiles: Profiles,
+    model: ArrayLike,
+    queries: Batch,
+    query: ArrayLike,
+    discount: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """Return the bits of pairs of a model and a query; one model may stand for all.
 
     Queries are codes without gaps. Pairs are fastest when those of one model are adjacent.
+    `discount` runs parallel to the queries' data, and multiplies the odds of each match.
     """
     models, rows = (np.array(x, np.int64) for x in np.broadcast_arrays(model, query))
     stripes = -(-int(profiles.length[models].max(initial=1)) // LANES)
@@ -56,7 +61,8 @@ def forward(
     ahead = aligned_zeros((stripes, 2, LANES), np.float32)
     bits = np.empty(len(rows), np.float32)
     work = odds.view(np.int32).ravel(), odds, ahead
-    _score_pairs(profiles, models, queries.data, queries.offsets, rows, *work, bits)
+    factors = np.empty(0, np.float32) if discount is None else discount
+    _score_pairs(profiles, models, queries.data, factors, queries.offsets, rows, *work, bits)
     return bits
 
 
@@ -65,6 +71,7 @@ def _score_pairs(
     profiles: Profiles,
     models: NDArray[np.int64],
     data: NDArray[np.uint8],
+    factors: NDArray[np.float32],
     offsets: NDArray[np.int64],
     rows: NDArray[np.int64],
     logs: NDArray[np.int32],
@@ -76,7 +83,8 @@ def _score_pairs(
         model, row = models[pair], rows[pair]
         if pair == 0 or model != models[pair - 1]:
             _exponentiate(logs, _stripe(profiles, model, logs), odds)
-        bits[pair] = _sum(odds, profiles.length[model], data, offsets[row], offsets[row + 1], ahead)
+        start, stop = offsets[row], offsets[row + 1]
+        bits[pair] = _sum(odds, profiles.length[model], data, factors, start, stop, ahead)
 
 
 @subkernel
@@ -128,6 +136,7 @@ def _sum(
     odds: NDArray[np.float32],
     states: int,
     data: NDArray[np.uint8],
+    factors: NDArray[np.float32],
     start: int,
     stop: int,
     ahead: NDArray[np.float32],
@@ -149,9 +158,10 @@ def _sum(
         last += carried * load(odds, leaps - stride + reach, LANES)
         before = window(splat(np.float32(first), LANES), last, 15)
         entry, ends, deleting = splat(np.float32(anywhere), LANES), zero, zero
+        factor = item(factors, position) if len(factors) else np.float32(1)
         for stripe in range(stripes):
             at, here = stripe * stride, stripe * 2 * LANES
-            match = (before + entry) * load(odds, at + emit, LANES)
+            match = (before + entry) * (load(odds, at + emit, LANES) * factor)
             before = load(ahead, here, LANES) + carried * load(odds, at + reach, LANES)
             insert = load(ahead, here + LANES, LANES)
             onward = deleting + insert * load(odds, at + IM * LANES, LANES)

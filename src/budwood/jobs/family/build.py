@@ -1,0 +1,95 @@
+"""Build a database of protein families."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from budwood import __version__
+from budwood.core.alphabet import PROTEIN
+from budwood.core.workers import ordered_map
+from budwood.families.library import build_library
+from budwood.families.models import Nest, Splitting, nested_models
+from budwood.formats.files import FilePath, naming
+from budwood.jobs.family.database import FILES, Database, FamilyInfo, save
+from budwood.jobs.family.inputs import Families, Members, each_family
+from budwood.jobs.options import check_count, check_share, own_threads
+from budwood.jobs.store import draft_store
+from budwood.msa.pipeline import align_all
+
+_USUAL = Splitting()
+_ALIGNED_A_LINE, _UNALIGNED_A_LINE = 1000, 50
+log = logging.getLogger(__name__)
+
+
+def build(
+    families: Families,
+    output: FilePath | None = None,
+    *,
+    subset_size: int = _USUAL.size,
+    subset_share: float = _USUAL.share,
+    identity: float = _USUAL.identity,
+    threads: int | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> Database:
+    """Turn each family into a nested ensemble of profile HMMs.
+
+    `families` are files or folders, or a mapping from each family's name to its file or records.
+    A subset is split while it has more than `subset_size` sequences, more than `subset_share` of
+    its family, and a mean pairwise identity below `identity`.
+    """
+    check_count("--subset-size", subset_size)
+    check_share("--subset-share", subset_share)
+    check_share("--identity", identity)
+    check_count("--seed", seed, least=0)
+    splitting = Splitting(int(subset_size), float(subset_share), float(identity))
+    with own_threads(threads) as cores, draft_store(output, FILES, force=force) as store:
+        sources: dict[str, None] = {}
+        members = _aligned_first(each_family(families), sources)
+        built = sorted(ordered_map(partial(_model, splitting, seed), members, cores), key=_by_name)
+        database = Database([info for info, _ in built], build_library([it for _, it in built]))
+        counts = {
+            "families": len(database),
+            "sequences": sum(info.sequences for info in database.families),
+            "models": len(database.library.prior),
+        }
+        if store.folder:
+            options = dict(zip(("subset_size", "subset_share", "identity"), splitting, strict=True))
+            about = {"program": "budwood", "version": __version__, "command": "family build"}
+            given = {"options": options | {"seed": int(seed)}, "inputs": list(sources)}
+            save(database, store.folder, about | given | counts)
+    log.info("Built %s", ", ".join(f"{what}: {count:,}" for what, count in counts.items()))
+    return replace(database, folder=None if output is None else Path(output).absolute())
+
+
+def _aligned_first(families: Iterable[Members], sources: dict[str, None]) -> Iterator[Members]:
+    """Hold back what needs aligning, so that a bad file is found before the slow work."""
+    waiting = []
+    for count, members in enumerate(families, 1):
+        sources[members.source] = None
+        if members.alignment is None:
+            waiting.append(members)
+        else:
+            yield members
+        if count % _ALIGNED_A_LINE == 0:
+            log.info("Read %s families", f"{count:,}")
+    for done, members in enumerate(waiting):
+        if done % _UNALIGNED_A_LINE == 0:
+            log.info("Aligning family %s of %s", f"{done + 1:,}", f"{len(waiting):,}")
+        yield members
+
+
+def _model(splitting: Splitting, seed: int, members: Members) -> tuple[FamilyInfo, Nest]:
+    about, source, codes, alignment = members
+    with naming(f"{source}: family {about.family!r}"):
+        if alignment is None:
+            alignment = align_all(codes, PROTEIN, seed=seed).msa.rows(codes.data)
+        nest = nested_models(alignment, splitting)
+    sizes = len(codes), nest.models[0].length, len(nest.models)
+    return FamilyInfo(about.family, about.name, about.clan, *sizes, about.description), nest
+
+
+def _by_name(built: tuple[FamilyInfo, Nest]) -> str:
+    return built[0].family
