@@ -1,17 +1,21 @@
 """Messages and the progress bar, on standard error."""
 
 import logging
+import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress as RichProgress
 
+    from budwood.cli.options import RunOptions
     from budwood.jobs.run import Progress, Watcher
 
+Result = TypeVar("Result")
 _SECONDS_BETWEEN_LINES = 30
 
 
@@ -22,14 +26,15 @@ class _Messages(logging.Handler):
 
 
 class _Lines:
-    """Shows in a log file that a long run is alive."""
+    """Shows in a log file that a long run is alive. `budwood serve` reads these lines."""
 
     def __init__(self) -> None:
         self._last = 0.0
+        self._pause = float(os.environ.get("BUDWOOD_PROGRESS_SECONDS") or _SECONDS_BETWEEN_LINES)
 
     def __call__(self, progress: "Progress") -> None:
         self._last = self._last or time.monotonic()
-        if time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
+        if time.monotonic() - self._last >= self._pause:
             self._last = time.monotonic()
             print(f"{progress.reads:,} reads done ({progress.share:.0%})", file=sys.stderr)
 
@@ -62,3 +67,19 @@ def reporting(quiet: bool) -> Iterator["Watcher | None"]:
         logger.addHandler(handler)
         logger.setLevel(logging.WARNING if quiet else logging.INFO)
         yield None if quiet else _Bar(stack) if sys.stderr.isatty() else _Lines()
+
+
+def call_or_print(
+    job: Callable[..., Result],
+    show: Callable[[Result], Iterable[str]],
+    output: Path | None,
+    run: "RunOptions",
+    /,
+    **options: Any,
+) -> None:
+    """Call a job whose result is one file; without a file, print what `show` makes of it."""
+    printed = output is None or str(output) == "-"
+    with reporting(run.quiet):
+        result = job(output=None if printed else output, force=run.force, **options)
+    if printed:
+        sys.stdout.buffer.writelines(piece.encode() for piece in show(result))

@@ -1,23 +1,31 @@
 """jplace: written as version 3 in strict JSON, read in every dialect."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
-from budwood.core.sequences import offsets_of
+from budwood.core.sequences import gather, offsets_of, owners
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath, naming, read_text
-from budwood.formats.newick import parse_tagged_newick
+from budwood.formats.newick import format_newick, parse_tagged_newick
 from budwood.formats.numbers import format_groups
 
 FIELDS = ("edge_num", "likelihood", "like_weight_ratio", "distal_length", "pendant_length")
 _DECIMALS = (0, 4, 6, 7, 7)
+_CLOSING = "\n]}\n"
+_ROWS_AT_ONCE = 1 << 14
+_UNPLACED = -1  # APPLES's edge for a query that it could not place.
+_OLD_ROOT_TAG = re.compile(r"\)\[(\d+)\];")  # With no length before it, it reads as a comment.
 _json = json.JSONEncoder(allow_nan=False).encode
+_compact = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
 
 
 def format_placements(
@@ -41,10 +49,7 @@ class JplaceWriter:
     def __init__(self, stream: IO[bytes], tree: str, metadata: Mapping[str, Any]) -> None:
         self._stream = stream
         self._separator = b"\n"
-        stream.write(
-            f'{{"version":3,\n"metadata":{_json(dict(metadata))},\n"fields":{_json(FIELDS)},\n'
-            f'"tree":{_json(tree)},\n"placements":['.encode()
-        )
+        stream.write(_opening(tree, FIELDS, metadata).encode())
 
     def write(
         self, ids: Sequence[str], texts: Sequence[bytes], masses: Sequence[float] | None = None
@@ -63,69 +68,202 @@ class JplaceWriter:
 
     def finish(self) -> None:
         """End the JSON; the stream stays open."""
-        self._stream.write(b"\n]}\n")
+        self._stream.write(_CLOSING.encode())
+
+
+def _opening(tree: str, fields: Sequence[str], metadata: Mapping[str, Any]) -> str:
+    return (
+        f'{{"version":3,\n"metadata":{_json(dict(metadata))},\n"fields":{_json(fields)},\n'
+        f'"tree":{_json(tree)},\n"placements":['
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Jplace:
-    """Entry i has the rows `offsets[i]:offsets[i + 1]`, best first."""
+    """Entry i has the rows `offsets[i]:offsets[i + 1]`, best first; none if it was not placed."""
 
     tree: Tree
     names: list[list[tuple[str, float]]]  # Each entry's names, with their masses.
     offsets: NDArray[np.int64]
     edge: NDArray[np.int32]  # The node of `tree` below the edge, however the file numbered it.
-    likelihood: NDArray[np.float64]
+    likelihood: NDArray[np.float64]  # NaN where the file has none.
     weight: NDArray[np.float64]
     distal: NDArray[np.float64]
     pendant: NDArray[np.float64]
     metadata: dict[str, Any]
+    numbers: NDArray[np.int64]  # The file's number for the edge above each node, or -1.
+    others: dict[str, NDArray[Any]] = field(default_factory=dict)  # Further fields, by row.
+
+    @property
+    def columns(self) -> tuple[NDArray[Any], ...]:
+        """The arrays of `FIELDS`."""
+        return self.edge, self.likelihood, self.weight, self.distal, self.pendant
+
+    def take(self, entries: NDArray[np.integer], most_rows: int | None = None) -> "Jplace":
+        rows, offsets = gather(self.offsets, entries)
+        if most_rows is not None:
+            kept = np.flatnonzero(np.arange(len(rows)) - offsets[owners(offsets)] < most_rows)
+            rows, offsets = rows[kept], np.searchsorted(kept, offsets)
+        return replace(
+            self,
+            names=[self.names[entry] for entry in entries.tolist()],
+            offsets=offsets,
+            edge=self.edge[rows],
+            likelihood=self.likelihood[rows],
+            weight=self.weight[rows],
+            distal=self.distal[rows],
+            pendant=self.pendant[rows],
+            others={name: column[rows] for name, column in self.others.items()},
+        )
+
+
+def format_jplace(jplace: Jplace) -> Iterator[str]:
+    """Yield version 3 in pieces, with every field and digit, and edges numbered in post-order."""
+    tree = format_newick(jplace.tree, edge_numbers=True)
+    if (jplace.edge == jplace.tree.root).any():
+        tree = f"{tree[:-1]}{{{jplace.tree.root}}};"
+    yield _opening(tree, [*FIELDS, *jplace.others], jplace.metadata)
+    for start in range(0, len(jplace.names), _ROWS_AT_ONCE):
+        offsets = jplace.offsets[start : start + _ROWS_AT_ONCE + 1]
+        span = slice(offsets[0], offsets[-1])
+        columns = (*jplace.columns, *jplace.others.values())
+        rows = list(zip(*(_with_nulls(column[span]) for column in columns), strict=True))
+        ends = pairwise((offsets - offsets[0]).tolist())
+        entries = [
+            {"p": rows[first:stop], "n": [names[0][0]]}
+            if len(names) == 1 and names[0][1] == 1
+            else {"p": rows[first:stop], "nm": names}
+            for (first, stop), names in zip(
+                ends, jplace.names[start : start + _ROWS_AT_ONCE], strict=True
+            )
+        ]
+        # A quote inside a string is escaped, so this matches only between entries.
+        yield "," * (start > 0) + "\n" + _compact(entries)[1:-1].replace(',{"p":', ',\n{"p":')
+    yield _CLOSING
+
+
+def _with_nulls(column: NDArray[Any]) -> list[Any]:
+    if column.dtype.kind != "f" or np.isfinite(column).all():
+        return column.tolist()
+    return np.where(np.isfinite(column), column, np.array(None)).tolist()
 
 
 def read_jplace(path: FilePath) -> Jplace:
     text = read_text(path)
     with naming(path):
-        try:
-            return _jplace(json.loads(text, strict=False))
-        except InputError:
-            raise
-        except KeyError as error:
-            raise InputError(f"not a jplace file: {error} is missing") from error
-        except (ValueError, TypeError, IndexError, AttributeError) as error:
-            raise InputError(f"not a jplace file: {error}") from error
+        return parse_jplace(text)
 
 
-def _jplace(document: dict[str, Any]) -> Jplace:
-    tree, node_of_tag = parse_tagged_newick(document["tree"])
-    position = {field: index for index, field in enumerate(document["fields"])}
-    from_parent = "distal_length" not in position and "proximal_length" in position
-    if from_parent:
-        position["distal_length"] = position["proximal_length"]
-    wanted = [position[field] for field in FIELDS]
-    entries = document["placements"]
-    rows = []
-    for number, entry in enumerate(entries, 1):
-        found = [[row[index] for index in wanted] for row in entry["p"]]
-        for tag, *values in sorted(found, key=lambda row: -(row[2] or 0)):
-            if tag not in node_of_tag:
-                raise InputError(f"placement {number} is on edge {tag}, which the tree lacks")
-            rows.append([node_of_tag[tag], *values])
-    nodes, likelihood, weight, distal, pendant = np.array(rows, float).reshape(-1, 5).T.copy()
-    edge = nodes.astype(np.int32)
-    return Jplace(
-        tree,
-        [_names(entry) for entry in entries],
-        offsets_of(np.array([len(entry["p"]) for entry in entries], np.int64)),
-        edge,
-        likelihood,
-        weight,
-        tree.length[edge] - distal if from_parent else distal,
-        pendant,
-        document.get("metadata", {}),
-    )
+def parse_jplace(text: str) -> Jplace:
+    entries = _Entries()
+    try:
+        document = json.loads(text, strict=False, object_hook=entries.add, parse_constant=_null)
+        return _jplace(document, entries)
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"not a jplace file: {error} is missing") from error
+    except (ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
+        raise InputError(f"not a jplace file: {error}") from error
+
+
+def _null(_: str) -> None:
+    """Stand in for NaN and Infinity, which strict JSON lacks."""
+
+
+class _Entries:
+    """Packs entries into arrays while they are parsed, as lists would take ten times the room."""
+
+    def __init__(self) -> None:
+        self.names: list[list[tuple[str, float]]] = []
+        self.sizes: list[int] = []
+        self._rows: list[list[Any]] = []
+        self._packed: list[list[NDArray[Any]]] = []
+
+    def add(self, entry: dict[str, Any]) -> dict[str, Any] | None:
+        if not isinstance(entry.get("p"), list):
+            return entry
+        self.names.append(_names(entry))
+        self.sizes.append(len(entry["p"]))
+        self._rows += entry["p"]
+        if len(self._rows) >= _ROWS_AT_ONCE:
+            self._pack()
+        return None
+
+    def columns(self, count: int) -> list[NDArray[Any]]:
+        self._pack()
+        if any(len(columns) != count for columns in self._packed):
+            raise InputError(f"a placement does not have a value for each of the {count} fields")
+        return [*map(np.concatenate, zip(*self._packed, strict=True))] or [np.zeros(0)] * count
+
+    def _pack(self) -> None:
+        if len(set(map(len, self._rows))) > 1:
+            self._packed.append([])
+        elif self._rows:
+            self._packed.append([_column(cells) for cells in zip(*self._rows, strict=True)])
+        self._rows = []
+
+
+def _column(cells: Sequence[Any]) -> NDArray[Any]:
+    if set(map(type, cells)) <= {int, float}:
+        return np.array(cells)
+    return np.fromiter(cells, object, len(cells))
 
 
 def _names(entry: dict[str, Any]) -> list[tuple[str, float]]:
     if "nm" in entry:
         return [(str(name), float(mass)) for name, mass in entry["nm"]]
     names = entry["n"] if isinstance(entry["n"], list) else [entry["n"]]
-    return [(str(name), float(entry.get("m", len(names))) / len(names)) for name in names]
+    mass = float(entry["m"]) / len(names) if "m" in entry and names else 1.0
+    return [(str(name), mass) for name in names]
+
+
+@lru_cache(maxsize=1)  # The samples of one run share their tree.
+def _numbered_tree(text: str) -> tuple[Tree, NDArray[np.int64]]:
+    tree, node_of_tag = parse_tagged_newick(_OLD_ROOT_TAG.sub(r"){\1};", text))
+    numbers = np.full(len(tree), -1)
+    numbers[list(node_of_tag.values())] = list(node_of_tag)
+    return tree, numbers
+
+
+def _jplace(document: dict[str, Any], entries: _Entries) -> Jplace:
+    tree, numbers = _numbered_tree(document["tree"])
+    if document["placements"] != [None] * len(entries.names):
+        raise InputError("not a jplace file: each placement needs its rows in 'p'")
+    fields = list(document["fields"])
+    if missing := [name for name in FIELDS if name not in fields and name != "distal_length"]:
+        raise KeyError(missing[0])
+    if document.get("version") == 1:
+        fields = ["marginal_like" if name == "marginal_prob" else name for name in fields]
+    columns = dict(zip(fields, entries.columns(len(fields)), strict=True))
+    proximal = columns.pop("proximal_length", None)
+    from_parent = proximal is not None and "distal_length" not in columns
+    if proximal is not None:
+        columns.setdefault("distal_length", proximal)
+    tag, likelihood, weight, distal, pendant = (columns.pop(name).astype(float) for name in FIELDS)
+
+    entry = owners(offsets_of(np.array(entries.sizes, np.int64)))
+    rows = np.flatnonzero(tag != _UNPLACED)
+    rows = rows[np.lexsort((-weight[rows], entry[rows]))]
+    by_number = np.argsort(numbers).astype(np.int32)
+    edge = by_number[np.searchsorted(numbers[by_number], tag[rows]).clip(max=tree.root)]
+    if len(lost := rows[numbers[edge] != tag[rows]]):
+        raise InputError(
+            f"placement {entry[lost[0]] + 1} is on edge {tag[lost[0]]:.15g}, which the tree lacks"
+        )
+    if len(blank := rows[~np.isfinite(weight + distal + pendant)[rows]]):
+        raise InputError(f"placement {entry[blank[0]] + 1} has no number for a weight or length")
+    metadata = document.get("metadata")
+    return Jplace(
+        tree,
+        entries.names,
+        offsets_of(np.bincount(entry[rows], minlength=len(entries.names))),
+        edge,
+        likelihood[rows],
+        weight[rows],
+        np.nan_to_num(tree.length[edge]) - distal[rows] if from_parent else distal[rows],
+        pendant[rows],
+        metadata if isinstance(metadata, dict) else {},
+        numbers,
+        {name: column[rows] for name, column in columns.items()},
+    )

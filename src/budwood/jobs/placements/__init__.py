@@ -1,0 +1,1 @@
+"""Work on finished placements, from budwood or any program that writes jplace."""

@@ -1,0 +1,134 @@
+"""Pick the sequences that were placed in a clade."""
+
+import logging
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.errors import InputError, some
+from budwood.core.sequences import owners
+from budwood.core.taxonomy import Taxonomy
+from budwood.formats.files import FilePath
+from budwood.formats.jplace import Jplace
+from budwood.inference import clades
+from budwood.jobs.options import check_share
+from budwood.jobs.parts import Lineages
+from budwood.jobs.placements.inputs import Inputs, Names, listed, load
+from budwood.jobs.placements.lineages import tip_taxonomy
+from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
+from budwood.jobs.placements.sequences import sequences_of
+from budwood.jobs.sources import is_path
+from budwood.jobs.tree.outputs import check_files, write_files
+
+_ROUNDING = 1e-9
+log = logging.getLogger(__name__)
+
+
+def extract(
+    inputs: Inputs,
+    output: FilePath | None = None,
+    *,
+    taxon: str | None = None,
+    tips: Names = (),
+    node: str | None = None,
+    edge: int | None = None,
+    without_stem: bool = False,
+    support: float = 0.95,
+    reference: FilePath | None = None,
+    taxonomy: Lineages | None = None,
+    reads: FilePath | Iterable[FilePath] = (),
+    reads_out: FilePath | None = None,
+    sample: Names = (),
+    marker: str | None = None,
+    prefix: bool = False,
+    by_sample: bool = False,
+    force: bool = False,
+) -> PlacementsResult:
+    """Keep the sequences that have `support` of their placement weight in a clade.
+
+    The clade is a `taxon`, that of the common ancestor of `tips`, or that below a labelled `node`
+    or a numbered `edge`. The branch that leads to it counts, unless `without_stem`. `reads_out`
+    gets the kept sequences themselves, from the files of `reads` that were placed.
+    """
+    if sum([taxon is not None, bool(tips), node is not None, edge is not None]) != 1:
+        raise InputError("name the clade with one of --taxon, --tips, --node and --edge")
+    if taxon is None and (reference is not None or taxonomy is not None):
+        raise InputError("-r and --taxonomy serve only --taxon")
+    files = [reads] if is_path(reads) else list(reads)
+    if bool(files) != (reads_out is not None):
+        raise InputError("--reads and --reads-out go together")
+    check_share("--support", support)
+    check_destination(output, by_sample, force)
+    check_files(reads_out, None if by_sample else output, force=force)
+    pool = load(inputs, sample=sample, marker=marker, prefix=prefix)
+    jplace, tree = pool.placements, pool.placements.tree
+    if taxon is not None:
+        clade = clades.made_of(tree, _tips_of(taxon, tip_taxonomy(tree, reference, taxonomy)))
+        if (count := clade.stem.sum()) > 1:
+            log.info("%s is %d separate clades of this tree; all are taken", taxon, count)
+    elif tips:
+        names = listed(tips, tree.tip_names, "tip", "the tree")
+        clade = clades.spanned_by(tree, np.isin(tree.tip_names, names))
+    else:
+        clade = clades.below(tree, _node(jplace, node, edge))
+    if without_stem and not clade.crown.any():
+        raise InputError("the clade has single tips only, so --without-stem leaves no branch")
+    share = _share_in(jplace, clade.crown if without_stem else clade.crown | clade.stem)
+    kept = (share > 0) & (share >= support - _ROUNDING)
+    result = pool.keep(kept)
+    contents = jplace_files(result, output, by_sample, force)
+    if files:
+        contents[reads_out] = sequences_of(pool, kept, files, prefix)
+    write_files(contents)
+    partly = len(pool.keep((share > 0) & ~kept))
+    log.log(
+        logging.INFO if kept.any() else logging.WARNING,
+        "%s of %s sequences are in the clade%s",
+        *(f"{len(result):,}", f"{len(pool):,}"),
+        f"; {partly:,} more have under {support:g} of their weight there" if partly else "",
+    )
+    return result
+
+
+def _share_in(jplace: Jplace, edges: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Programs list only the best rows, so the share is of the weight that is listed."""
+    entry, weight = owners(jplace.offsets), np.maximum(jplace.weight, np.finfo(float).tiny)
+    return np.bincount(entry, weight * edges[jplace.edge]) / np.bincount(entry, weight)
+
+
+def _node(jplace: Jplace, label: str | None, edge: int | None) -> int:
+    if label is None:
+        found = np.flatnonzero((jplace.numbers == edge) & (jplace.numbers >= 0)).tolist()
+    else:
+        # Greengenes and GTDB write a support and taxa in one label: `95:f__A; g__B`.
+        found = [
+            node
+            for node, own in enumerate(jplace.tree.labels)
+            if own and label in (own, *map(str.strip, own.split(":", 1)[-1].split(";")))
+        ]
+    what = f"edge {edge}" if label is None else f"node labelled {label!r}"
+    if len(found) != 1:
+        raise InputError(f"the tree has {'more than one' if found else 'no'} {what}")
+    return found[0]
+
+
+def _tips_of(taxon: str, taxonomy: Taxonomy) -> NDArray[np.bool_]:
+    """Take a name, with or without its rank's prefix and the names above it, in any case."""
+    wanted = [part.strip().casefold() for part in taxon.split(";") if part.strip()]
+    found = []
+    for number in np.unique(taxonomy.of_tip[taxonomy.of_tip >= 0]).tolist():
+        ending = taxonomy.lineages[number].casefold().split("; ")[-len(wanted) :]
+        pairs = zip(wanted, ending, strict=False)
+        if len(ending) == len(wanted) and all(name in (own, own[3:]) for name, own in pairs):
+            found.append(number)
+    if not found:
+        close = get_close_matches(taxon, set(taxonomy.names), n=3)
+        advice = f"; the nearest names are {some(close)}" if close else ""
+        raise InputError(f"no tip of the tree belongs to {taxon!r}{advice}")
+    masks = [taxonomy.of_tip[:, taxonomy.rank[number]] == number for number in found]
+    if any((mask != masks[0]).any() for mask in masks):
+        lineages = [taxonomy.lineages[number] for number in found]
+        raise InputError(f"{taxon!r} may be {some(lineages)}; give more of its lineage")
+    return masks[0]

@@ -1,0 +1,191 @@
+"""Read jplace files, run folders and results, and bring them onto one tree."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from budwood import __version__
+from budwood.core.errors import InputError, some
+from budwood.core.output import SEAL
+from budwood.core.sequences import offsets_of
+from budwood.formats.files import FilePath, describe, naming, read_text
+from budwood.formats.jplace import Jplace, parse_jplace, read_jplace
+from budwood.formats.names import fit_names
+from budwood.inference.edge_matching import carry
+from budwood.jobs.placements.pool import PlacementsResult
+from budwood.jobs.results import JPLACE, PlaceResult, ProfileResult
+from budwood.jobs.sources import is_path
+
+Placed = FilePath | PlaceResult | ProfileResult | PlacementsResult
+Inputs = Placed | Iterable[Placed]
+Names = str | Sequence[str]
+_ENDING = re.compile(r"\.(?:jplace|json)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_DEFAULT_NAMES = ("placements", "epa_result")  # Such a file is known by its folder.
+log = logging.getLogger(__name__)
+
+
+class _Part(NamedTuple):
+    sample: str
+    source: str  # For messages.
+    read: Callable[[], Jplace]
+
+
+def load(
+    inputs: Inputs, *, sample: Names = (), marker: str | None = None, prefix: bool = False
+) -> PlacementsResult:
+    """Pool the inputs, or their chosen samples, on the tree of the first.
+
+    `prefix` puts `SAMPLE/` before each name.
+    """
+    single = is_path(inputs) or not isinstance(inputs, Iterable)
+    given: list[Any] = [inputs] if single else list(inputs)  # type: ignore[arg-type]
+    parts = _chosen([part for each in given for part in _parts(each, marker)], sample)
+    samples = fit_names([part.sample for part in parts], r"[\t\r\n]")
+    loaded: list[Jplace] = []
+    for part, name in zip(parts, samples, strict=True):
+        jplace = _placed_only(part.read(), part.source)
+        if loaded:
+            jplace = _moved(jplace, part.source, loaded[0], parts[0].source)
+        if prefix:
+            names = [[(f"{name}/{own}", mass) for own, mass in entry] for entry in jplace.names]
+            jplace = replace(jplace, names=names)
+        loaded.append(jplace)
+    owner = np.repeat(np.arange(len(parts)), [len(jplace.names) for jplace in loaded])
+    return PlacementsResult(_joined(loaded), samples, owner)
+
+
+def listed(given: Names, known: Sequence[str], what: str, where: str) -> list[str]:
+    """Check names. Commas separate them, unless the whole is itself a name."""
+    allowed = set(known)
+    names = [
+        name
+        for entry in ([given] if isinstance(given, str) else given)
+        for name in ([entry] if entry in allowed else map(str.strip, entry.split(",")))
+    ]
+    if unknown := [name for name in names if name not in allowed]:
+        raise InputError(f"{where} has no {what} {some(unknown)}; it has {some(known)}")
+    return names
+
+
+def _chosen(parts: list[_Part], sample: Names) -> list[_Part]:
+    if not parts:
+        raise InputError("give at least one jplace file or folder of results")
+    wanted = listed(sample, [part.sample for part in parts], "sample", "the input")
+    return [part for part in parts if not wanted or part.sample in wanted]
+
+
+def _parts(given: Placed, marker: str | None) -> Iterator[_Part]:
+    if isinstance(given, PlacementsResult):
+        for index, name in enumerate(given.samples):
+            entries = np.flatnonzero(given.sample == index)
+            yield _Part(name, name, partial(given.placements.take, entries))
+    elif isinstance(given, ProfileResult):
+        for name, result in given.samples.items():
+            yield _Part(name, name, partial(_of_result, result))
+    elif isinstance(given, PlaceResult):
+        name = given.folder.name if given.folder else "sample"
+        yield _Part(name, name, partial(_of_result, given))
+    elif not is_path(given):
+        raise InputError(f"expected a jplace file, a folder or a result, not {given!r:.60}")
+    else:
+        path = Path(given)
+        files = _in_folder(path, marker) if path.is_dir() else [(_sample_name(path), path)]
+        for name, file in files:
+            yield _Part(name, describe(file), partial(read_jplace, file))
+
+
+def _of_result(result: PlaceResult) -> Jplace:
+    return parse_jplace(result.jplace)
+
+
+def _sample_name(path: Path) -> str:
+    name = _ENDING.sub("", path.name)
+    return (path.absolute().parent.name or name) if name in ("", *_DEFAULT_NAMES) else name
+
+
+def _in_folder(folder: Path, marker: str | None) -> list[tuple[str, Path]]:
+    if (folder / SEAL).is_file():
+        found = list(_of_run(folder, marker))
+    else:
+        files = sorted(folder.glob("[!.]*.jplace*"))
+        found = [(_sample_name(file), file) for file in files if _ENDING.search(file.name)]
+    if not found:
+        raise InputError(f"{folder} holds no jplace files, and no result of place or profile")
+    return found
+
+
+def _of_run(folder: Path, marker: str | None) -> Iterator[tuple[str, Path]]:
+    text = read_text(folder / SEAL)
+    with naming(folder / SEAL):
+        try:
+            record = json.loads(text)
+            samples = {name: own["folder"] for name, own in record.get("samples", {}).items()}
+            files = dict(record.get("placements") or {marker: JPLACE})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"not the record of a run of place or profile ({error})") from error
+    if marker not in files and (marker is not None or len(files) > 1):
+        raise InputError(f"{folder} has the markers {some(files)}; choose one with --marker")
+    file = (files.get(marker) or next(iter(files.values()))).removesuffix(".gz")
+    for name, own in (samples or {folder.resolve().name: ""}).items():
+        paths = (folder / own / file, folder / own / f"{file}.gz")
+        if path := next(filter(Path.exists, paths), None):
+            yield name, path
+        elif samples:
+            raise InputError(f"{paths[0]} is missing")
+
+
+def _placed_only(jplace: Jplace, source: str) -> Jplace:
+    placed = np.diff(jplace.offsets) > 0
+    if placed.all():
+        return jplace
+    names = [name for entry in np.flatnonzero(~placed) for name, _ in jplace.names[entry]]
+    log.warning("%s: left out, as they have no placement: %s", source, some(names))
+    return jplace.take(np.flatnonzero(placed))
+
+
+def _moved(jplace: Jplace, source: str, first: Jplace, first_source: str) -> Jplace:
+    try:
+        edge, distal, rescaled = carry(jplace.tree, first.tree, jplace.edge, jplace.distal)
+    except InputError as error:
+        raise InputError(f"{source} is on another tree than {first_source}: {error}") from error
+    if rescaled:
+        log.warning(
+            "%s has other branch lengths than %s, whose lengths are used; "
+            "placements keep their relative position on each branch",
+            *(source, first_source),
+        )
+    return replace(jplace, tree=first.tree, edge=edge, distal=distal)
+
+
+def _joined(parts: Sequence[Jplace]) -> Jplace:
+    """Keep every field, null where a part lacks it, and the metadata that all parts share."""
+    first = parts[0]
+    fields = dict.fromkeys(name for part in parts for name in part.others)
+    others = {
+        name: np.concatenate([p.others.get(name, np.full(len(p.edge), None)) for p in parts])
+        for name in fields
+    }
+    metadata = {
+        key: value
+        for key, value in first.metadata.items()
+        if all(part.metadata.get(key) == value for part in parts)
+    }
+    edge, likelihood, weight, distal, pendant = map(
+        np.concatenate, zip(*(part.columns for part in parts), strict=True)
+    )
+    return Jplace(
+        first.tree,
+        [names for part in parts for names in part.names],
+        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        *(edge, likelihood, weight, distal, pendant),
+        metadata | {"edited_by": f"budwood {__version__}"},
+        first.numbers,
+        others,
+    )
