@@ -117,8 +117,9 @@ def test_f19_the_tools_take_tiny_trees(run, saved, count):
     assert " t1\n" in run("draw", tree).out
 
 
-def test_ragged_rows(refused, saved):
-    message = refused("infer", saved({"a": "ACGT", "b": "ACG", "c": "ACGA"}))
+@pytest.mark.parametrize(("command", "first"), [("infer", "AC-T"), ("distances", "ACGT")])
+def test_ragged_rows(refused, saved, command, first):
+    message = refused(command, saved({"a": first, "b": "ACG", "c": "ACGA"}))
     assert "input: the rows are not aligned: 'b' (line 3) has 3 columns" in message
 
 

@@ -1,24 +1,22 @@
 """The commands under `budwood tree`: each calls its function, and prints what has no file."""
 
 import shutil
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 import budwood
 from budwood.cli.options import EXTRAS, INPUT, Count, RunOptions, Switch
-from budwood.cli.terminal import reporting
+from budwood.cli.terminal import call_or_print
+from budwood.core.choices import Distance, Method, Rooting, Support
 
-Result = TypeVar("Result")
 _METHOD = Group("Method", sort_key=1)
 _Input, _Method = Parameter(group=INPUT), Parameter(group=_METHOD)
 Input = Annotated[Path, _Input]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"], group=INPUT)]
-Distance = Literal["mismatches", "p", "jc", "k2p", "f81", "f84", "tn93", "poisson", "kimura", "ml"]
 Outgroup = Annotated[tuple[str, ...], Parameter(show_default=False, json_list=False)]
 
 
@@ -34,7 +32,7 @@ class GapOptions:
 @Parameter(name="*", group=_METHOD)
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
-    method: Literal["ml", "nj", "upgma", "bme", "parsimony", "mcmc"] | None = None
+    method: Method | None = None
     "By default maximum likelihood, or nj for a distance matrix."
     model: str | None = None
     "A name (GTR+G), a RAxML-NG string or a model file. For ml and mcmc, chosen by BIC if absent."
@@ -53,13 +51,13 @@ class SearchOptions:
 @Parameter(name="*", group=Group("Support and rooting", sort_key=2))
 @dataclass(frozen=True, kw_only=True)
 class FinishOptions:
-    support: Literal["local", "classic", "transfer", "none"] | None = None
+    support: Support | None = None
     "By default local for ml, or classic with --bootstrap; mcmc gives posterior probabilities."
     bootstrap: Count = None
     "The number of replicates; 100 if --support asks for them."
     outgroup: Outgroup = ()
     "Root on the branch to these names. Separate them by commas, or repeat the option."
-    root: Literal["midpoint", "min-variance"] | None = None
+    root: Rooting | None = None
     "Root by branch lengths."
 
 
@@ -72,6 +70,10 @@ class MoreOutput:
     "Equally short trees, MCMC samples or bootstrap trees. By default OUTPUT.trees."
     trace_out: Path | None = None
     "The values along the MCMC's chains. By default OUTPUT.trace.tsv."
+    alignment_out: Path | None = None
+    "The alignment that was made of unaligned input; the extension gives its format."
+    report: Path | None = None
+    "A page of HTML that shows the tree."
 
 
 _GAPS, _SEARCH, _FINISH = GapOptions(), SearchOptions(), FinishOptions()
@@ -89,20 +91,21 @@ def infer(
     more: MoreOutput = _MORE,
     run: RunOptions = _RUN,
 ) -> None:
-    """Infer a tree from an alignment or a distance matrix.
+    """Infer a tree from sequences, aligned or not, or from a distance matrix.
 
     Example: budwood tree infer genes.fasta -o genes.nwk
 
     Parameters
     ----------
     data
-        Aligned FASTA, PHYLIP, NEXUS, Stockholm or Clustal, or a matrix; - is standard input.
+        FASTA, PHYLIP, NEXUS, Stockholm or Clustal, or a matrix; - is standard input. Sequences of
+        unequal length are aligned first.
     output
         File for the tree, in Newick. By default, standard output.
     """
     options = asdict(gaps) | asdict(search) | asdict(finish) | asdict(more)
     options |= {"data": data, "threads": run.threads, "seed": run.seed}
-    _call(budwood.tree.infer, lambda it: [it.newick], output, run, **options)
+    call_or_print(budwood.tree.infer, lambda it: [it.newick], output, run, **options)
 
 
 def score(
@@ -142,7 +145,7 @@ def score(
         "model": model,
     }
     options |= asdict(gaps) | {"lengths": lengths, "threads": run.threads}
-    _call(budwood.tree.score, lambda it: [it.table], output, run, **options)
+    call_or_print(budwood.tree.score, lambda it: [it.table], output, run, **options)
 
 
 def root(
@@ -178,7 +181,7 @@ def root(
         "method": method,
         "labels": labels,
     }
-    _call(budwood.tree.root, lambda it: [it.newick], output, run, **options)
+    call_or_print(budwood.tree.root, lambda it: [it.newick], output, run, **options)
 
 
 def compare(
@@ -209,7 +212,7 @@ def compare(
     """
     options: dict[str, Any] = {"reference": reference, "trees": trees or None}
     options |= {"shared_tips": shared_tips, "splits": splits}
-    _call(budwood.tree.compare, lambda it: [it.table], output, run, **options)
+    call_or_print(budwood.tree.compare, lambda it: [it.table], output, run, **options)
 
 
 def count(
@@ -226,7 +229,7 @@ def count(
     output
         File for the table. By default, standard output.
     """
-    _call(budwood.tree.count, lambda it: [it.table], output, run, tips=tips)
+    call_or_print(budwood.tree.count, lambda it: [it.table], output, run, tips=tips)
 
 
 def distances(
@@ -268,7 +271,7 @@ def distances(
         "test": test,
     }
     options |= asdict(gaps) | {"threads": run.threads, "seed": run.seed}
-    _call(budwood.tree.distances, lambda it: it.lines(), output, run, **options)
+    call_or_print(budwood.tree.distances, lambda it: it.lines(), output, run, **options)
 
 
 @Parameter(name="*", group=_METHOD)
@@ -308,7 +311,7 @@ def simulate(
         Folder for alignment.fasta, sequences.fasta and tree.nwk. Without it, the true alignment
         goes to standard output.
     """
-    _call(
+    call_or_print(
         budwood.tree.simulate, lambda it: [it.fasta], output, run, seed=run.seed, **asdict(options)
     )
 
@@ -346,25 +349,12 @@ def draw(
     if width is None and output is None and format != "svg":
         width = shutil.get_terminal_size().columns
     options: dict[str, Any] = {"tree": tree, "format": format, "number": number, "width": width}
-    _call(budwood.tree.draw, lambda it: [it.text], output, run, cladogram=cladogram, **options)
+    call_or_print(
+        budwood.tree.draw, lambda it: [it.text], output, run, cladogram=cladogram, **options
+    )
 
 
 TREE_COMMANDS: tuple[Callable[..., None], ...] = (
     *(infer, score, root, compare),
     *(count, distances, simulate, draw),
 )
-
-
-def _call(
-    job: Callable[..., Result],
-    show: Callable[[Result], Iterable[str]],
-    output: Path | None,
-    run: RunOptions,
-    /,
-    **options: Any,
-) -> None:
-    printed = output is None or str(output) == "-"
-    with reporting(run.quiet):
-        result = job(output=None if printed else output, force=run.force, **options)
-    if printed:
-        sys.stdout.buffer.writelines(piece.encode() for piece in show(result))

@@ -25,7 +25,7 @@ def insertion_widths(
     offsets: NDArray[np.int64], columns: NDArray[np.int32], strand: NDArray[np.int8], width: int
 ) -> NDArray[np.int64]:
     """Return the longest insertion in each of the `width + 1` slots."""
-    _, slot, rank, _ = _insertions(offsets, columns[_forward(offsets, strand)], width)
+    _, slot, rank, _ = insertion_runs(offsets, columns[_forward(offsets, strand)], width)
     widths = np.zeros(width + 1, np.int64)
     np.maximum.at(widths, slot, rank + 1)
     return widths
@@ -58,7 +58,7 @@ def extend_queries(
     width = len(insertions) - 1
     rows = extend_reference(mask_queries(reads, columns, strand, width), insertions)
     forward = _forward(reads.offsets, strand)
-    inserted, slot, rank, run_length = _insertions(reads.offsets, columns[forward], width)
+    inserted, slot, rank, run_length = insertion_runs(reads.offsets, columns[forward], width)
     rank += np.where(slot == 0, insertions[0] - run_length, 0)  # Flush with the first column.
     letters = _LOWER[_letters(reads, strand)[forward[inserted]]]
     rows[owners(reads.offsets)[inserted], _slot_starts(insertions)[slot] + rank] = letters
@@ -84,7 +84,7 @@ def _letters(reads: Batch, strand: NDArray[np.int8]) -> NDArray[np.uint8]:
     return np.where(strand[read] < 0, complement, letters)
 
 
-def _insertions(
+def insertion_runs(
     offsets: NDArray[np.int64], columns: NDArray[np.int32], width: int
 ) -> tuple[NDArray[np.int64], ...]:
     """Return each inserted residue's position, slot, rank in its run, and the run's length."""

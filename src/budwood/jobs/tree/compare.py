@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,12 @@ from budwood.core.errors import InputError
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.inference.splits import Splits, difference, smaller_side
+from budwood.jobs import display
 from budwood.jobs.tree.inputs import NamedTree, Trees, absent, check_same_names, load_trees
 from budwood.jobs.tree.outputs import check_files, format_table, write_files
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Comparison(NamedTuple):
@@ -43,6 +47,14 @@ class CompareResult:
         if self.splits is not None:
             return format_table(OddSplit._fields, [(*s[:3], ",".join(s.tips)) for s in self.splits])
         return format_table(Comparison._fields, self.comparisons)
+
+    def to_pandas(self) -> "DataFrame":
+        if self.splits is not None:
+            return display.frame(OddSplit._fields, self.splits)
+        return display.frame(Comparison._fields, self.comparisons)
+
+    def _repr_html_(self) -> str:
+        return display.table_html(Comparison._fields, self.comparisons, len(self.comparisons))
 
 
 def compare(

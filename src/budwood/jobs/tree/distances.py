@@ -3,23 +3,28 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
+from budwood.core.choices import Distance
 from budwood.core.errors import InputError
 from budwood.formats.distance_matrix import DistanceMatrix, format_matrix
 from budwood.formats.files import FilePath
 from budwood.inference.additivity import Violation, four_point, ultrametric
 from budwood.inference.distance_trees import fitted_model
 from budwood.inference.distances import pairwise_distances
+from budwood.jobs import display
 from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.tree.inputs import Alignment, Data, gap_limit, load_data
 from budwood.jobs.tree.models import model_for
 from budwood.jobs.tree.outputs import check_files, format_table, write_files
 from budwood.likelihood.model import Model
 
-Distance = Literal["mismatches", "p", "jc", "k2p", "f81", "f84", "tn93", "poisson", "kimura", "ml"]
+if TYPE_CHECKING:
+    import skbio
+    from pandas import DataFrame
+
 MatrixFormat = Literal["tsv", "phylip"]
 log = logging.getLogger(__name__)
 
@@ -47,6 +52,17 @@ class DistancesResult:
             yield from format_matrix(self.matrix, phylip=self.format == "phylip")
         else:
             yield format_table(TreeTest._fields, map(_cells, self.tests))
+
+    def to_pandas(self) -> "DataFrame":
+        return self.to_skbio().to_data_frame()
+
+    def to_skbio(self) -> "skbio.DistanceMatrix":
+        return display.skbio_distances(self.matrix.names, self.matrix.values)
+
+    def _repr_html_(self) -> str:
+        facts = {"names": len(self.matrix.names), "distance": self.distance, "model": self.model}
+        facts |= {f"{test.test} condition holds": test.holds for test in self.tests or []}
+        return display.summary_html("Distances", facts)
 
 
 def distances(

@@ -5,20 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import isnan
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from budwood.core.choices import Distance, Method, Rooting, Support
 from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
+from budwood.formats.alignment_writers import check_names, format_of
 from budwood.formats.distance_matrix import DistanceMatrix
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference.bootstrap import replicates, supports
-from budwood.inference.rooting import add_twins, resolve_polytomies
+from budwood.inference.rooting import add_twins
+from budwood.jobs import display
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import name_of
+from budwood.jobs.sequences import Sequences
 from budwood.jobs.tree import methods
-from budwood.jobs.tree.distances import Distance
 from budwood.jobs.tree.inputs import (
     Alignment,
     Data,
@@ -26,21 +30,33 @@ from budwood.jobs.tree.inputs import (
     TreeSource,
     absent,
     gap_limit,
+    load_any,
     load_data,
 )
 from budwood.jobs.tree.methods import Codes, Convergence, Found
-from budwood.jobs.tree.models import format_model_file
-from budwood.jobs.tree.outputs import check_files, format_table, is_stream, write_files
-from budwood.jobs.tree.request import BY_DISTANCE, Method, Request, Rooting, Support
+from budwood.jobs.tree.models import check_model, format_model_file
+from budwood.jobs.tree.outputs import (
+    check_files,
+    fit_for_placement,
+    format_table,
+    is_stream,
+    report_page,
+    rounded,
+    write_files,
+)
+from budwood.jobs.tree.request import BY_DISTANCE, Request
 from budwood.jobs.tree.root import Outgroup, move_root, outgroup_names
-from budwood.likelihood.pruning import MIN_LENGTH
+
+if TYPE_CHECKING:
+    from skbio import TreeNode
+
+    from budwood.jobs.align import AlignResult
 
 _ON_ALIGNMENTS = {
     "ml": methods.by_likelihood,
     "parsimony": methods.by_parsimony,
     "mcmc": methods.by_mcmc,
 }
-_DIGITS = 10  # Significant, of a branch length.
 log = logging.getLogger(__name__)
 
 
@@ -55,10 +71,18 @@ class InferResult:
     parsimony: int | None
     trees: list[Tree] = field(repr=False)  # Equally short, or MCMC samples, or bootstrap trees.
     convergence: Convergence | None
+    alignment: "AlignResult | None" = None  # If the input was not aligned.
 
     @property
     def newick(self) -> str:
         return f"{format_newick(self.tree)}\n"
+
+    def to_skbio(self) -> "TreeNode":
+        return display.skbio_tree(self.tree)
+
+    def _repr_html_(self) -> str:
+        facts = {"tips": len(self.tree.tips), **_facts(self)}
+        return display.summary_html("Tree", facts, display.tree_html(self.tree))
 
 
 def infer(
@@ -81,19 +105,23 @@ def infer(
     model_out: FilePath | None = None,
     trees_out: FilePath | None = None,
     trace_out: FilePath | None = None,
+    alignment_out: FilePath | None = None,
+    report: FilePath | None = None,
     threads: int | None = None,
     seed: int = 0,
     force: bool = False,
 ) -> InferResult:
     """Infer a tree by maximum likelihood or another `method`; from distances, by NJ.
 
-    `data` is a file, aligned records or a `DistanceMatrix`. Without `output` the result stays in
-    memory. The other arguments are the options of `budwood tree infer`.
+    `data` is a file, records or a `DistanceMatrix`; sequences of unequal length are aligned first.
+    Without `output` the result stays in memory. The other arguments are the options of
+    `budwood tree infer`.
     """
     check_files(output, force=force)
-    loaded = load_data(data, gap_limit(drop_gaps, max_gaps))
+    max_gaps = gap_limit(drop_gaps, max_gaps)
+    loaded = load_any(data, max_gaps)
     request = Request(
-        method=method or ("ml" if isinstance(loaded, Alignment) else "nj"),
+        method=method or ("nj" if isinstance(loaded, DistanceMatrix) else "ml"),
         model=model,
         distance=distance,
         thorough=thorough,
@@ -113,14 +141,20 @@ def infer(
     model_out = _beside(output, model_out, "--model-out", ".model", request.fits_model)
     trees_out = _beside(output, trees_out, "--trees-out", ".trees", request.gives_trees)
     trace_out = _beside(output, trace_out, "--trace-out", ".trace.tsv", request.method == "mcmc")
-    check_files(output, model_out, trees_out, trace_out, force=force)
+    check_files(output, model_out, trees_out, trace_out, alignment_out, report, force=force)
 
+    aligned = None
+    if isinstance(loaded, Sequences):
+        aligned = _align(loaded, request, alignment_out, threads)
+        loaded = load_data(aligned, max_gaps)
+    elif alignment_out is not None:
+        raise InputError(f"--alignment-out does not apply: {source} needs no aligning")
     blank = _blank_names(loaded, request, outgroup)
     if blank and isinstance(loaded, Alignment):
         loaded = loaded.without(blank)
     with own_threads(threads) as cores:
         found = _run(loaded, request, cores)
-    result = _finish(found, request, outgroup, blank)
+    result = replace(_finish(found, request, outgroup, blank), alignment=aligned)
     extras: dict[FilePath | None, Iterator[str] | list[str]] = {
         trees_out: (f"{format_newick(tree)}\n" for tree in result.trees)
     }
@@ -128,12 +162,37 @@ def infer(
         extras[model_out] = [format_model_file(found.model, loaded.full_width)]
     if found.convergence:
         extras[trace_out] = [_trace_table(found.convergence)]
+    if aligned:
+        extras[alignment_out] = aligned.lines()
+    if report is not None:
+        files = {"tree.nwk": result.newick}
+        extras[report] = [report_page("tree", [source], vars(request), _facts(result), files)]
     write_files({output: [result.newick], **extras})
     if written := [str(path) for path in (output, *extras) if path is not None]:
         log.info("Wrote %s", ", ".join(written))
     if trees_out is None and len(result.trees) > 1:
         log.info("-o or --trees-out would keep all %s trees", f"{len(result.trees):,}")
     return result
+
+
+def _align(
+    sequences: Sequences, request: Request, output: FilePath | None, threads: int | None
+) -> "AlignResult":
+    from budwood.jobs.align.aligning import align_sequences
+    from budwood.jobs.align.request import Request as AlignRequest
+
+    log.info("The sequences differ in length, so they are aligned first")
+    check_names(sequences.names, format_of(output))
+    if request.model is not None:  # Its faults should not wait for the alignment.
+        check_model(request.model, sequences.ungapped().encoded()[1])
+    with own_threads(threads) as cores:
+        wanted = AlignRequest(seed=request.seed)
+        return align_sequences(sequences, wanted, cores, format=format_of(output))
+
+
+def _facts(result: InferResult) -> dict[str, object]:
+    names = ("method", "model", "log_likelihood", "parsimony")
+    return {name: getattr(result, name) for name in names}
 
 
 def _check_for_matrix(request: Request, source: str) -> None:
@@ -209,16 +268,15 @@ def _finish(found: Found, request: Request, outgroup: list[str], blank: list[str
         host = min(absent(tree.tip_names, outgroup) or outgroup)
         log.warning("rows without letters are put beside %r, which means nothing", host)
         tree, *others = (add_twins(it, host, blank) for it in (tree, *others))
-    if request.method == "ml":  # EPA-ng refuses polytomies, and takes a length of 0 as missing.
-        tree = resolve_polytomies(tree)
-        tree = tree.with_lengths(np.maximum(tree.length, MIN_LENGTH))
+    if request.method == "ml":
+        tree = fit_for_placement(tree)
     return InferResult(
         request.method,
-        _rounded(tree),
+        rounded(tree),
         str(found.model) if found.model else None,
         found.log_likelihood,
         found.parsimony,
-        [_rounded(other) for other in others],
+        [rounded(other) for other in others],
         found.convergence,
     )
 
@@ -229,10 +287,6 @@ def _labelled(tree: Tree, values: Sequence[float]) -> Tree:
         for label, row, value in zip(tree.labels, tree.row.tolist(), values, strict=True)
     ]
     return replace(tree, labels=labels)
-
-
-def _rounded(tree: Tree) -> Tree:
-    return tree.with_lengths(np.array([float(f"{it:.{_DIGITS}g}") for it in tree.length.tolist()]))
 
 
 def _trace_table(figures: Convergence) -> str:

@@ -10,22 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import DNA, GAP, INVALID, UNKNOWN, Alphabet, guess_alphabet
+from budwood.core.alphabet import GAP, INVALID, UNKNOWN, Alphabet, guess_alphabet
 from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
-from budwood.formats.alignment import parse_alignment, resembles_alignment
+from budwood.formats.alignment import parse_alignment, parse_sequences, resembles_alignment
 from budwood.formats.distance_matrix import DistanceMatrix, complete, parse_matrix, resembles_matrix
 from budwood.formats.files import FilePath, naming, read_text
 from budwood.formats.newick import check_tip_names
 from budwood.formats.tree_files import parse_trees
 from budwood.jobs.options import check_share
 from budwood.jobs.parts import name_of, rows_of
-from budwood.jobs.sources import Records, is_path
+from budwood.jobs.sequences import Sequences, expand_dots, load_sequences, sequences_of
+from budwood.jobs.sources import Records, each_record, is_path
 
 TreeSource = FilePath | Tree
 """A file, text in Newick or NEXUS, or a tree in memory."""
 Trees = TreeSource | Iterable[TreeSource]
 Data = FilePath | Records | DistanceMatrix
+_Rows = tuple[list[str], NDArray[np.uint8]]
 log = logging.getLogger(__name__)
 
 
@@ -73,10 +75,21 @@ def gap_limit(drop_gaps: bool, max_gaps: float | None) -> float | None:
 
 
 def load_data(data: Data, max_gaps: float | None) -> Alignment | DistanceMatrix:
+    found = load_any(data, max_gaps, unaligned=False)
+    assert not isinstance(found, Sequences)
+    return found
+
+
+def load_any(
+    data: Data, max_gaps: float | None, *, unaligned: bool = True
+) -> Alignment | DistanceMatrix | Sequences:
+    """Rows of one length are taken as aligned."""
     source = name_of(data, "the alignment")
     text = read_text(data) if is_path(data) else ""
     with naming(data) if is_path(data) else nullcontext():
-        found = _parse(text) if is_path(data) else _from_memory(data)
+        found = _parse(text, source, unaligned) if is_path(data) else _from_memory(data, unaligned)
+        if isinstance(found, Sequences):
+            return found
         if not isinstance(found, DistanceMatrix):
             return _alignment(source, *found, max_gaps)
         if max_gaps is not None:
@@ -85,21 +98,34 @@ def load_data(data: Data, max_gaps: float | None) -> Alignment | DistanceMatrix:
     return found
 
 
-def _parse(text: str) -> DistanceMatrix | tuple[list[str], NDArray[np.uint8]]:
+def _parse(text: str, source: str, unaligned: bool) -> DistanceMatrix | Sequences | _Rows:
     if not resembles_alignment(text):
         if text[:1000].lstrip().startswith("("):
             raise InputError("this is a tree, but an alignment is needed here")
         if resembles_matrix(text):
             return parse_matrix(text)
-    names, rows = parse_alignment(text)
+    names, rows, _ = parsed = parse_sequences(text)
+    if unaligned and _are_unaligned(rows):
+        return sequences_of(parsed, source)
+    if len(set(map(len, rows))) != 1 or not rows[0]:
+        names, rows = parse_alignment(text)  # It names the fault, with its lines.
     return names, np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
 
 
-def _from_memory(data: Any) -> DistanceMatrix | tuple[list[str], NDArray[np.uint8]]:
+def _are_unaligned(rows: list[bytes]) -> bool:
+    """Where many rows have gaps, those of another length are more likely damaged."""
+    gapped = sum(b"-" in row or b"." in row for row in rows)
+    return len(set(map(len, rows))) > 1 and 4 * gapped < len(rows)
+
+
+def _from_memory(data: Any, unaligned: bool) -> DistanceMatrix | Sequences | _Rows:
     if hasattr(data, "ids") and hasattr(data, "data"):  # scikit-bio's matrix.
         data = DistanceMatrix(data.ids, data.data)
     if not isinstance(data, DistanceMatrix):
-        return rows_of(data)
+        records = [record[:2] for record in each_record(data)]
+        if unaligned and _are_unaligned([row for _, row in records]):
+            return load_sequences(records)
+        return rows_of(records)
     names, values = [str(name) for name in data.names], np.array(data.values, np.float64)
     if not names or values.shape != (len(names),) * 2:
         raise InputError(f"{len(names)} names do not go with a matrix of shape {values.shape}")
@@ -111,7 +137,7 @@ def _from_memory(data: Any) -> DistanceMatrix | tuple[list[str], NDArray[np.uint
 def _alignment(
     source: str, names: list[str], text: NDArray[np.uint8], max_gaps: float | None
 ) -> Alignment:
-    text = _expand_dots(text)
+    text = expand_dots(text)
     order = sorted(range(len(names)), key=names.__getitem__)
     names, text = [names[row] for row in order], text[order]
     alphabet = guess_alphabet(text)
@@ -136,18 +162,6 @@ def _alignment(
 
 def _width(codes: NDArray[np.uint8]) -> str:
     return f"{codes.shape[1]:,}"
-
-
-def _expand_dots(text: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """PAML and MEGA write a dot for the first row's letter, which no other row then repeats."""
-    first, others = text[0], text[1:]
-    if ord(".") in first or not (dots := others == ord(".")).any():
-        return text
-    telling = (DNA.encode(first) < UNKNOWN) | (DNA.encode(first) == INVALID)
-    if 4 * np.count_nonzero(dots[:, telling]) < dots.size or ((others == first) & telling).any():
-        return text
-    log.info("Taking each dot as the letter that the first row has in its column")
-    return np.where(text == ord("."), first, text)
 
 
 def _mask(codes: NDArray[np.uint8], max_gaps: float) -> NDArray[np.uint8]:

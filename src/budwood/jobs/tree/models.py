@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from budwood.core.alphabet import DNA
+from budwood.core.alphabet import DNA, Alphabet
 from budwood.formats.files import FilePath
 from budwood.jobs.tree.inputs import Alignment
 from budwood.likelihood.fit import starting_model
@@ -22,6 +22,13 @@ def read_model(model: FilePath) -> ModelSpec:
     spec = resolve_model(model)
     for note in spec.notes:
         log.info("%s", note)
+    return spec
+
+
+def check_model(model: FilePath, alphabet: Alphabet) -> ModelSpec:
+    """Refuse a model of the other alphabet, before there is an alignment."""
+    spec = read_model(model)
+    starting_model(alphabet.encode(alphabet.letters[None]), alphabet, spec)
     return spec
 
 

@@ -4,13 +4,20 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from xopen import xopen
 
+from budwood import __version__
 from budwood.core.errors import InputError
 from budwood.core.output import replacing
+from budwood.core.tree import Tree
 from budwood.formats.files import STANDARD_INPUT, FilePath
 from budwood.formats.table import format_row
+from budwood.jobs.store import Store
+
+_DIGITS = 10  # Significant, of a branch length.
 
 
 def is_stream(path: FilePath) -> bool:
@@ -53,3 +60,46 @@ def write_files(contents: Mapping[FilePath | None, Iterable[str]]) -> None:
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(map(format_row, [header, *rows]))
+
+
+def report_page(
+    command: str,
+    inputs: Sequence[str],
+    options: Mapping[str, Any],
+    facts: Mapping[str, Any],
+    files: Mapping[str, str | None],
+) -> str:
+    """Return the report of a command that has no folder; the options not given are left out."""
+    from budwood.jobs.report import render_report
+
+    store = Store(None)
+    shown = {
+        name: value if isinstance(value, int | float) else _as_text(value)
+        for name, value in options.items()
+        if value not in (None, (), [])
+    }
+    about = {"program": "budwood", "version": __version__, "command": command}
+    store.write_json("run.json", about | {"inputs": list(inputs), "options": shown} | dict(facts))
+    for name, content in files.items():
+        if content is not None:
+            store.write(name, content)
+    return render_report(store)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return "a tree in memory" if isinstance(value, Tree) else str(value)
+
+
+def fit_for_placement(tree: Tree) -> Tree:
+    """EPA-ng refuses polytomies, and takes a length of 0 as missing."""
+    from budwood.inference.rooting import resolve_polytomies
+    from budwood.likelihood.pruning import MIN_LENGTH
+
+    tree = resolve_polytomies(tree)
+    return tree.with_lengths(np.maximum(tree.length, MIN_LENGTH))
+
+
+def rounded(tree: Tree) -> Tree:
+    return tree.with_lengths(np.array([float(f"{it:.{_DIGITS}g}") for it in tree.length.tolist()]))

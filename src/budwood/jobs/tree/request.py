@@ -1,18 +1,14 @@
 """The options of `infer`, and which methods they apply to."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from budwood.core.choices import Distance, Method, Rooting, Support
 from budwood.core.errors import InputError
 from budwood.formats.files import FilePath
 from budwood.jobs.options import check_choice, check_count
-from budwood.jobs.tree.distances import Distance, check_distance
+from budwood.jobs.tree.distances import check_distance
 from budwood.jobs.tree.inputs import TreeSource
 from budwood.jobs.tree.root import Outgroup
-
-Method = Literal["ml", "nj", "upgma", "bme", "parsimony", "mcmc"]
-Support = Literal["local", "classic", "transfer", "none"]
-Rooting = Literal["midpoint", "min-variance"]
 
 BY_DISTANCE = ("nj", "upgma", "bme")
 _REPLICATES = 100

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference import rooting
+from budwood.jobs import display
 from budwood.jobs.options import check_choice
 from budwood.jobs.tree.inputs import NamedTree, Trees, absent, check_lengths, load_trees
 from budwood.jobs.tree.outputs import check_files, write_files
+
+if TYPE_CHECKING:
+    from skbio import TreeNode
 
 RootMethod = Literal["midpoint", "min-variance", "unroot"]
 Labels = Literal["supports", "names"]
@@ -35,6 +39,13 @@ class RootResult:
     def newick(self) -> str:
         """One tree a line."""
         return "".join(f"{format_newick(tree)}\n" for tree in self.trees)
+
+    def to_skbio(self) -> "list[TreeNode]":
+        return [display.skbio_tree(tree) for tree in self.trees]
+
+    def _repr_html_(self) -> str:
+        facts = {"trees": len(self.trees), "tips of the first": len(self.trees[0].tips)}
+        return display.summary_html("Rooted trees", facts, display.tree_html(self.trees[0]))
 
 
 def root(

@@ -1,12 +1,13 @@
 """Score trees by likelihood and parsimony."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from budwood.core.errors import InputError
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.inference.parsimony import parsimony_score
+from budwood.jobs import display
 from budwood.jobs.options import check_choice, own_threads
 from budwood.jobs.sources import Records
 from budwood.jobs.tree.inputs import (
@@ -24,6 +25,9 @@ from budwood.jobs.tree.outputs import check_files, format_table, write_files
 from budwood.likelihood.fit import fit
 from budwood.likelihood.pruning import log_likelihood
 from budwood.likelihood.spec import ModelSpec, Part
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Criterion = Literal["ml", "parsimony"]
 Lengths = Literal["keep", "fit"]
@@ -47,10 +51,19 @@ class ScoreResult:
 
     @property
     def table(self) -> str:
+        return format_table(*self._cells())
+
+    def to_pandas(self) -> "DataFrame":
+        return display.frame(*self._cells())
+
+    def _repr_html_(self) -> str:
+        return display.table_html(*self._cells(), len(self.scores))
+
+    def _cells(self) -> tuple[list[str], list[list[object]]]:
         columns = ["log_likelihood", "parsimony", "lengths", "model"]
         columns = [column for column in columns if getattr(self.scores[0], column) is not None]
         rows = [[score.name, *(getattr(score, it) for it in columns)] for score in self.scores]
-        return format_table(["tree", *columns], rows)
+        return ["tree", *columns], rows
 
 
 def score(

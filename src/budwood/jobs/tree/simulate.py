@@ -15,6 +15,7 @@ from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference.simulation import Indels, evolve, with_typical_values, yule_tree
+from budwood.jobs import display
 from budwood.jobs.options import check_count, own_threads
 from budwood.jobs.tree.inputs import TreeSource, check_lengths, load_tree
 from budwood.jobs.tree.models import read_model
@@ -46,6 +47,11 @@ class SimulateResult:
     def fasta(self) -> str:
         """The true alignment."""
         return _fasta(self.alignment)
+
+    def _repr_html_(self) -> str:
+        rows = display.table_html(("id", "row"), self.alignment.items(), len(self.alignment))
+        facts = {"model": self.model}
+        return display.summary_html("Simulation", facts, rows, display.tree_html(self.tree))
 
 
 def simulate(

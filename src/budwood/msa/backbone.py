@@ -1,0 +1,79 @@
+"""Choose the sequences that are aligned from scratch; the others are added to them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import DNA, Alphabet
+from budwood.core.sequences import Batch
+from budwood.msa.sketches import count_shared, sketch
+
+Rows = NDArray[np.int64]
+
+_LIKE = 1.25  # Lengths within this factor of each other form a class.
+_FEWEST = 3  # In the class of the typical length.
+# The limits of a full length, relative to the typical one.
+_GENE_LIMITS, _PROTEIN_LIMITS = (0.6, 2.0), (1 / 3, 3.0)
+_RESIDUES = 2_000_000  # In a backbone.
+_SMALLEST, _LARGEST = 100, 5000
+_POOL = 20  # Candidates for each place in the backbone.
+_SKETCH_BITS = 4096
+
+
+def first_copies(sequences: Batch, rows: Rows) -> tuple[Rows, Rows]:
+    """Return the rows with distinct sequences, sorted by sequence; and each row's first copy."""
+    firsts: dict[bytes, int] = {}
+    copy_of = [firsts.setdefault(sequences[row].tobytes(), row) for row in rows.tolist()]
+    return np.array([firsts[key] for key in sorted(firsts)], np.int64), np.array(copy_of, np.int64)
+
+
+def full_length_range(lengths: NDArray[np.int64], alphabet: Alphabet) -> tuple[int, int]:
+    """Return the least and the greatest length that count as full; no length may be 0.
+
+    The median would fail where most sequences are reads, so the typical length is that of the
+    class with most residues. Genes get still more weight beside reads. Long proteins tend to have
+    further domains, and the short ones beside them are no fragments.
+    """
+    ordered = np.sort(lengths)
+    start = np.searchsorted(ordered, ordered / _LIKE)
+    stop = np.searchsorted(ordered, ordered * _LIKE, side="right")
+    members = stop - start
+    weight = members * ordered.astype(np.float64) ** (2 if alphabet is DNA else 1)
+    typical = median = ordered[(len(ordered) - 1) // 2]
+    if members.max() >= min(_FEWEST, len(ordered)):
+        best = np.where(members >= min(_FEWEST, len(ordered)), weight, 0).argmax()
+        typical = ordered[(start[best] + stop[best]) // 2]
+    low, high = _GENE_LIMITS if alphabet is DNA else _PROTEIN_LIMITS
+    least = typical if alphabet is DNA else min(typical, median)
+    return int(np.ceil(low * least)), int(high * typical)
+
+
+def default_backbone_size(lengths: NDArray[np.int64]) -> int:
+    return int(np.clip(_RESIDUES / lengths.mean(), _SMALLEST, _LARGEST))
+
+
+def diverse_sample(sequences: Batch, rows: Rows, alphabet: Alphabet, size: int, seed: int) -> Rows:
+    """Draw rows with a chance that grows with their distance from those drawn (k-means++).
+
+    A uniform sample would miss small clades, and taking the farthest would collect the freaks.
+    """
+    if len(rows) <= size:
+        return rows
+    rng = np.random.default_rng(seed)
+    pool = rows[np.sort(rng.permutation(len(rows))[: _POOL * size])]
+    k = 8 if alphabet is DNA else 3
+    bits = max(_SKETCH_BITS, 2 << int(np.median(sequences.lengths[pool])).bit_length())
+    sketches = np.concatenate(
+        [
+            sketch(sequences.take(pool[start : start + size]), alphabet.size, k, bits)
+            for start in range(0, len(pool), size)
+        ]
+    )
+    kmers = np.bitwise_count(sketches.view(np.uint64)).sum(axis=1, dtype=np.float32) + 1
+    chance, drawn = np.ones(len(pool)), []
+    for _ in range(size):
+        running = np.cumsum(chance)
+        drawn.append(new := np.searchsorted(running, rng.random() * running[-1], side="right"))
+        distance = 1 - count_shared(sketches[new], sketches) / np.minimum(kmers, kmers[new])
+        np.minimum(chance, distance**2, out=chance)
+        chance[new] = 0
+    return pool[np.sort(drawn)]

@@ -1,0 +1,258 @@
+"""Align any sequences: co-estimate a backbone, then add the rest through its ensemble."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import DNA, UNKNOWN, Alphabet
+from budwood.core.errors import InputError
+from budwood.core.sequences import Batch
+from budwood.core.tree import Tree
+from budwood.inference.parsimony_search import starting_tree
+from budwood.likelihood.model import Model
+from budwood.msa.alignment import Msa, informative_columns
+from budwood.msa.backbone import (
+    Rows,
+    default_backbone_size,
+    diverse_sample,
+    first_copies,
+    full_length_range,
+)
+from budwood.msa.fragments import Draft, add_rows
+from budwood.msa.guide import row_names, rows_of
+from budwood.msa.insertions import open_insertions
+from budwood.msa.pasta import Round, Settings, co_estimate
+from budwood.msa.strands import find_reversed, turn
+from budwood.msa.whole_tree import MOST_SEARCHED, Masked, add_tips, renumbered, search_tree
+
+Stage = Callable[[str], object]
+_DEFAULTS = Settings()
+_MOST_PER_WHOLE = 4  # Tips of a searched tree, for each one that is no fragment.
+
+
+class Role(IntEnum):
+    BACKBONE = 0
+    ADDED = 1  # Of full length.
+    FRAGMENT = 2
+    LONG = 3
+    EMPTY = 4  # With no known letter.
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """Rows are in the order given, and the tree's tips are named by row number."""
+
+    sequences: Batch  # As they were aligned: the reversed ones are turned round.
+    msa: Msa
+    mask: NDArray[np.bool_]  # The columns for a tree.
+    match: NDArray[np.bool_]  # The backbone's usual columns; the others are insertions.
+    role: NDArray[np.uint8]
+    reversed: NDArray[np.bool_]
+    unrelated: NDArray[np.bool_]  # Added, though the ensemble could not show homology.
+    full_lengths: tuple[int, int]
+    rounds: Sequence[Round] = ()
+    tree: Tree | None = None
+    model: Model | None = None
+
+
+def align_all(
+    sequences: Batch,
+    alphabet: Alphabet,
+    settings: Settings = _DEFAULTS,
+    *,
+    full_lengths: tuple[int | None, int | None] = (None, None),
+    backbone_size: int | None = None,
+    orient: bool = True,
+    start: Tree | None = None,
+    wants_tree: bool = False,
+    seed: int = 0,
+    threads: int = 1,
+    stage: Stage = lambda _: None,
+) -> Aligned:
+    """Take codes without gaps, in any order and on either strand, with copies and empty ones.
+
+    The tips of `start` are named by row number, and include every row with a known letter.
+    """
+    draft = Draft.of(sequences)
+    distinct, copy_of = first_copies(sequences, np.arange(len(sequences)))
+    role, limits = _roles(sequences, distinct, alphabet, full_lengths)
+    full = distinct[role[distinct] == Role.ADDED]
+    if not len(full):
+        raise InputError(f"no sequence has a full length, from {limits[0]:,} to {limits[1]:,}")
+    size = backbone_size or default_backbone_size(sequences.lengths[full])
+    backbone = diverse_sample(sequences, full, alphabet, size, seed)
+    role[backbone] = Role.BACKBONE
+    added = distinct[role[distinct] != Role.BACKBONE]
+    if orient and alphabet is DNA:
+        copies = np.bincount(copy_of)[backbone]
+        draft.reversed[backbone] = find_reversed(sequences.take(backbone), copies)
+        turn(draft.sequences, np.flatnonzero(draft.reversed))
+
+    core, core_of = first_copies(draft.sequences, backbone)  # Turning may have made copies.
+    codes = draft.sequences.take(core)
+    searched = _rows_to_search(role, core, added, settings) if wants_tree else core[:0]
+    stage(f"Aligning {len(core):,} distinct full-length sequences")
+    estimate = co_estimate(
+        *(codes, alphabet, settings),
+        start=None if start is None else _restricted(start, core, len(sequences)),
+        wants_tree=len(searched) == len(core),
+        seed=seed,
+        threads=threads,
+        stage=stage,
+    )
+    msa, position = estimate.msa, {row: at for at, row in enumerate(core.tolist())}
+    for row, first in zip(backbone.tolist(), core_of.tolist(), strict=True):
+        at = position[first]
+        draft.of_row(row)[:] = msa.columns[msa.offsets[at] : msa.offsets[at + 1]]
+    mask, match = informative_columns(msa), 2 * msa.occupancy() >= len(msa)
+    job = _Job(draft, alphabet, orient, seed, threads, stage)
+    whole, mask, match = job.add(added, backbone, msa, codes, estimate.tree, mask, match)
+    _fill_copies(draft, copy_of)
+    aligned = Aligned(
+        *(draft.sequences, whole, mask, match, role[copy_of]),
+        *(draft.reversed, draft.unrelated, limits, estimate.rounds),
+    )
+    if not wants_tree:
+        return aligned
+    if len(searched) > len(core) or estimate.tree is None:
+        return job.with_tree(aligned, searched, settings)
+    return job.with_tips(aligned, renumbered(estimate.tree, core), estimate.model, settings)
+
+
+def add_to(
+    given: Msa,
+    sequences: Batch,
+    alphabet: Alphabet,
+    settings: Settings = _DEFAULTS,
+    *,
+    orient: bool = True,
+    start: Tree | None = None,
+    wants_tree: bool = False,
+    seed: int = 0,
+    threads: int = 1,
+    stage: Stage = lambda _: None,
+) -> Aligned:
+    """Add sequences to an alignment of the first ones. Its columns stay, with new ones between."""
+    draft, count = Draft.of(sequences), len(given)
+    draft.columns[: len(given.columns)] = given.columns
+    backbone = np.arange(count)
+    added, copy_of = first_copies(sequences, np.arange(count, len(sequences)))
+    copy_of = np.concatenate([backbone, copy_of])
+    core = first_copies(sequences, backbone)[0]
+    limits = _roles(sequences, core, alphabet, (None, None))[1]
+    role = _roles(sequences, np.concatenate([backbone, added]), alphabet, limits)[0]
+    core = core[role[core] != Role.EMPTY]
+    full = role[core] != Role.FRAGMENT
+    role[backbone[role[backbone] != Role.EMPTY]] = Role.BACKBONE
+    job = _Job(draft, alphabet, orient, seed, threads, stage)
+    tree = None if start is None else _restricted(start, core, len(sequences))
+    every = np.ones(given.width, np.bool_)
+    codes = sequences.take(core)
+    whole, mask, match = job.add(added, backbone, given.take(core), codes, tree, every, every)
+    _fill_copies(draft, copy_of)
+    aligned = Aligned(
+        draft.sequences, whole, mask, match, role[copy_of], draft.reversed, draft.unrelated, limits
+    )
+    if not wants_tree:
+        return aligned
+    return job.with_tree(aligned, _rows_to_search(role, core[full], added, settings), settings)
+
+
+@dataclass(frozen=True)
+class _Job:
+    draft: Draft
+    alphabet: Alphabet
+    orient: bool
+    seed: int
+    threads: int
+    stage: Stage
+
+    def add(
+        self,
+        added: Rows,
+        backbone: Rows,
+        core: Msa,
+        codes: Batch,
+        tree: Tree | None,
+        mask: NDArray[np.bool_],
+        match: NDArray[np.bool_],
+    ) -> tuple[Msa, NDArray[np.bool_], NDArray[np.bool_]]:
+        """Add rows to `core`, the backbone's distinct ones; return the whole, and its masks."""
+        draft, alphabet, threads = self.draft, self.alphabet, self.threads
+        mask = mask if mask.any() else ~mask
+        if not len(added):
+            return Msa(draft.columns, draft.sequences.offsets, core.width), mask, match
+        self.stage(f"Adding {len(added):,} distinct sequences through the ensemble of HMMs")
+        rows = core.rows(codes.data)
+        if tree is None:
+            telling = rows.compress(informative_columns(core) | match, axis=1)
+            tree = starting_tree(row_names(len(rows)), telling, alphabet, seed=self.seed)[0]
+        rows = rows[rows_of(tree)]
+        add_rows(draft, added, tree, rows, alphabet, orient=self.orient, threads=threads)
+        moved, width = open_insertions(draft, backbone, added, core.width, alphabet, threads)
+        masks = np.zeros((2, width), np.bool_)
+        masks[:, moved] = mask, match
+        return Msa(draft.columns, draft.sequences.offsets, width), masks[0], masks[1]
+
+    def with_tree(self, aligned: Aligned, rows: Rows, settings: Settings) -> Aligned:
+        self.stage(f"Searching for the tree of {len(rows):,} sequences")
+        masked = Masked(aligned.sequences, self.alphabet, aligned.msa, aligned.mask)
+        tree, model = search_tree(masked, rows, settings, self.seed, self.threads)
+        return self.with_tips(aligned, tree, model, settings)
+
+    def with_tips(
+        self, aligned: Aligned, tree: Tree, model: Model | None, settings: Settings
+    ) -> Aligned:
+        if missing := len(aligned.msa) - len(tree.tips):
+            self.stage(f"Placing {missing:,} more sequences in the tree")
+            masked = Masked(aligned.sequences, self.alphabet, aligned.msa, aligned.mask)
+            tree = add_tips(tree, model, masked, settings.model, self.threads)
+        return replace(aligned, tree=tree, model=model)
+
+
+def _roles(
+    sequences: Batch, rows: Rows, alphabet: Alphabet, limits: tuple[int | None, int | None]
+) -> tuple[NDArray[np.uint8], tuple[int, int]]:
+    """Judge some rows by length; unknown letters do not make a fragment whole."""
+    known = np.array([np.count_nonzero(sequences[row] < UNKNOWN) for row in rows.tolist()])
+    if not known.any():
+        raise InputError("the sequences hold nothing but gaps and unknown letters")
+    low, high = limits
+    if low is None or high is None:
+        allowed = known[(known >= (low or 1)) & (known <= (high or known.max()))]
+        usual = full_length_range(allowed if len(allowed) else known[known > 0], alphabet)
+        low, high = low or usual[0], high or usual[1]
+    role = np.zeros(len(sequences), np.uint8)
+    role[rows] = np.select(
+        [known == 0, known < low, known > high], [Role.EMPTY, Role.FRAGMENT, Role.LONG], Role.ADDED
+    )
+    return role, (low, high)
+
+
+def _rows_to_search(role: NDArray[np.uint8], core: Rows, added: Rows, settings: Settings) -> Rows:
+    """Take the backbone and other whole sequences, then fragments unless they would swamp them."""
+    whole = added[np.isin(role[added], (Role.ADDED, Role.LONG))]
+    most = MOST_SEARCHED[settings.tree_method or "ml"]
+    room = max(most - len(core), 0)
+    rows = np.concatenate([core, whole[:: 1 + len(whole) // (room + 1)][:room]])
+    fragments = added[role[added] == Role.FRAGMENT]
+    fit = len(rows) + len(fragments) <= min(most, _MOST_PER_WHOLE * len(rows))
+    return np.concatenate([rows, fragments]) if fit else rows
+
+
+def _restricted(tree: Tree, rows: Rows, count: int) -> Tree:
+    """Prune to some rows, and name each tip by its place among them."""
+    place = np.full(count, -1)
+    place[rows] = np.arange(len(rows))
+    return renumbered(tree.keep_tips(place[rows_of(tree)] >= 0)[0], place)
+
+
+def _fill_copies(draft: Draft, copy_of: Rows) -> None:
+    for row in np.flatnonzero(copy_of != np.arange(len(copy_of))).tolist():
+        draft.of_row(row)[:] = draft.of_row(copy_of[row])
+        draft.sequences[row][:] = draft.sequences[copy_of[row]]
+    for flags in (draft.reversed, draft.unrelated):
+        flags[:] = flags[copy_of]
