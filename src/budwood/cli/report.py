@@ -8,22 +8,56 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import budwood
-from budwood.cli.options import INPUT
+from budwood.cli.options import INPUT, Count, Switch
 from budwood.cli.terminal import reporting
 
 log = logging.getLogger(__name__)
 
 
-def report(folder: Annotated[Path, Parameter(group=INPUT)], /) -> None:
-    """Write report.html again, from the tables in a result's folder.
+def report(
+    results: Annotated[list[Path], Parameter(group=INPUT)],
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"], group=INPUT)] = None,
+    samples: Annotated[Path | None, Parameter(group=INPUT)] = None,
+    reference: Annotated[Path | None, Parameter(name=["--reference", "-r"])] = None,
+    taxonomy: Path | None = None,
+    threads: Count = None,
+    force: Switch = False,
+    quiet: Annotated[Switch, Parameter(name=["--quiet", "-q"])] = False,
+) -> None:
+    """Write report.html and its tables, for a result's folder or any program's jplace files.
 
     Parameters
     ----------
-    folder
-        The output of place, profile or demo.
+    results
+        A folder from place, profile, demo, build or bin; or jplace files, one for each sample.
+    output
+        The folder to write in. By default the one given, or else budwood-report.
+    samples
+        A sample sheet, whose columns group and colour the samples.
+    reference
+        For jplace files: the reference whose lineages their tips have.
+    taxonomy
+        For jplace files: a table of tip names and their lineages.
+    threads
+        By default, the cores that this process may use. Results do not depend on it.
+    force
+        Replace a report in the output folder. A result's own report is always replaced.
+    quiet
+        Print only warnings and errors.
     """
-    with reporting(quiet=False):
-        log.info("Wrote %s", budwood.report(folder))
+    with reporting(quiet):
+        page = budwood.report(
+            results,
+            output,
+            samples=samples,
+            reference=reference,
+            taxonomy=taxonomy,
+            threads=threads,
+            force=force,
+        )
+        log.info("Wrote %s", page)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (report,)

@@ -29,12 +29,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_output(folder: Path, files: Collection[str] = (), *, force: bool) -> None:
     """Refuse a folder that holds a finished result, or foreign files with the names we need."""
+    if SEAL in _manifest(folder) and (folder / SEAL).exists() and not force:
+        raise InputError(f"{folder} holds a finished result; use --force to replace it")
+    check_unclaimed(folder, (*files, SEAL))
+
+
+def check_unclaimed(folder: Path, files: Collection[str]) -> None:
+    """Refuse to write `files` where that would replace something that budwood did not write."""
     if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
         raise InputError(f"{folder}: the output must be a folder, but a file is in the way")
     ours = _manifest(folder)
-    if SEAL in ours and (folder / SEAL).exists() and not force:
-        raise InputError(f"{folder} holds a finished result; use --force to replace it")
-    foreign = [name for name in (*files, SEAL) if name not in ours and _taken(folder, name)]
+    foreign = [name for name in files if name not in ours and _taken(folder, name)]
     if foreign:
         raise InputError(
             f"{folder} holds {some(foreign)}, which budwood did not write and will not replace; "

@@ -32,6 +32,10 @@ class Store:
     def path(self, name: str = "") -> Path | None:
         return None if self.folder is None else self.folder / self.prefix / name
 
+    def __contains__(self, name: str) -> bool:
+        path = self.path(name)
+        return self.prefix + name in self._memory if path is None else path.is_file()
+
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
         if (path := self.path(name)) is None:

@@ -1,0 +1,140 @@
+"""Make report.html, and the tables that go with it, from a result's files."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from budwood.core.errors import InputError, some
+from budwood.core.output import SEAL, adopt, check_unclaimed, replacing
+from budwood.formats.files import FilePath
+from budwood.jobs.options import own_threads
+from budwood.jobs.parts import Lineages
+from budwood.jobs.report.composition import Composition, from_placements, from_profile
+from budwood.jobs.report.others import VIEWS
+from budwood.jobs.report.own_runs import read_studies
+from budwood.jobs.report.page import format_page
+from budwood.jobs.report.placed import describe_placements, report_files, samples_of
+from budwood.jobs.report.study import Study
+from budwood.jobs.report.summary import format_summary
+from budwood.jobs.results import REPORT
+from budwood.jobs.samples import read_metadata
+from budwood.jobs.sources import is_path
+from budwood.jobs.store import Store
+
+__all__ = ["render_report", "report", "report_files", "write_report"]
+
+_DEFAULT_OUTPUT = "budwood-report"
+log = logging.getLogger(__name__)
+
+
+def report(
+    results: FilePath | Iterable[FilePath],
+    output: FilePath | None = None,
+    *,
+    samples: FilePath | None = None,
+    reference: FilePath | None = None,
+    taxonomy: Lineages | None = None,
+    threads: int | None = None,
+    force: bool = False,
+) -> Path:
+    """Write `report.html` and its tables, and return the page's path.
+
+    `results` is a folder that budwood wrote, or any program's jplace files or folders of them.
+    One folder gets its report, in place of the one it has; otherwise `output` is
+    `budwood-report`. `samples` is a sheet of metadata. `reference` or `taxonomy` gives lineages to
+    the tips of jplace files.
+    """
+    given = [Path(results)] if is_path(results) else [Path(each) for each in results]
+    home = given[0] if len(given) == 1 and given[0].is_dir() else None
+    folder = Path(output or home or _DEFAULT_OUTPUT)
+    at_home = home is not None and folder.resolve() == home.resolve()
+    if (folder / REPORT).exists() and not (at_home or force):
+        raise InputError(f"{folder} holds a report; use --force to replace it")
+    metadata = read_metadata(samples)
+    with own_threads(threads) as cores:
+        if home and (home / SEAL).is_file():
+            if reference is not None or taxonomy is not None:
+                raise InputError(
+                    f"{home} has its own labels; -r and --taxonomy are for jplace files"
+                )
+            files = _of_folder(home, metadata, cores)
+        else:
+            from budwood.jobs.report.foreign import read_foreign
+
+            record, study = read_foreign(given, reference, taxonomy)
+            composition = from_placements([study], len(record["samples"]))
+            files = _of_placements(_with(record, metadata), [study], composition, cores)
+    _publish(folder, files, own=at_home and (folder / SEAL).is_file())
+    return folder / REPORT
+
+
+def write_report(store: Store, threads: int = 1) -> None:
+    """Add the report to a run's files. For placed reads, `report_files` names what is written."""
+    for name, content in _make(store, {}, threads).items():
+        store.write(name, content.encode(errors="replace"))
+
+
+def render_report(store: Store) -> str:
+    return _make(store, {}, 1)[REPORT]
+
+
+def _of_folder(folder: Path, metadata: Mapping[str, Any], threads: int) -> dict[str, str]:
+    try:
+        return _make(Store(folder), metadata, threads)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder}: the files are not as budwood wrote them ({error!r})"
+        ) from error
+
+
+def _make(store: Store, metadata: Mapping[str, Any], threads: int) -> dict[str, str]:
+    record = json.loads(store.read(SEAL))
+    if (command := record["command"]) in VIEWS:
+        data = {"run": record} | VIEWS[command](store, record)
+        return {REPORT: format_page(f"budwood {command}", command, data)}
+    studies = read_studies(store, record)
+    if "samples" in record:
+        composition = from_profile(store, list(record["samples"]))
+    else:
+        composition = from_placements(studies, 1)
+    return _of_placements(_with(record, metadata), studies, composition, threads)
+
+
+def _with(record: dict[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
+    samples = samples_of(record)
+    if metadata and metadata.keys().isdisjoint(samples):
+        raise InputError(f"the sample sheet names none of the samples {some(samples)}")
+    if absent := [name for name in samples if metadata and name not in metadata]:
+        log.warning("the sample sheet lacks %s", some(absent))
+    return record | {
+        "samples": {
+            name: about | {"metadata": about.get("metadata", {}) | metadata.get(name, {})}
+            for name, about in samples.items()
+        }
+    }
+
+
+def _of_placements(
+    record: dict[str, Any], studies: Sequence[Study], composition: Composition, threads: int
+) -> dict[str, str]:
+    data, files = describe_placements(record, studies, composition, threads)
+    data["run"] = {key: value for key, value in record.items() if key != "samples"}
+    summary = format_summary(record, record["samples"], composition)
+    return files | {REPORT: format_page(f"budwood {record['command']}", "placed", data, summary)}
+
+
+def _publish(folder: Path, files: Mapping[str, str], *, own: bool) -> None:
+    """Replace only what budwood wrote; in a run's `own` folder, the page always counts as that."""
+    check_unclaimed(folder, [name for name in files if not (own and name == REPORT)])
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        with replacing(folder / name) as aside:
+            aside.write_bytes(content.encode(errors="replace"))
+        adopt(folder, name)
+
+
+make_report = render_report

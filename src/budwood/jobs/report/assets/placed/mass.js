@@ -1,0 +1,99 @@
+// Reads on the edges of a tree, as circles: area for their share, colour for how far out they lie.
+import { GREY, NEAR_TO_FAR } from "../ui/colours.js";
+import { svg } from "../ui/dom.js";
+import { legend } from "../ui/figure.js";
+import { ALL } from "./samples.js";
+
+const [LARGEST, SMALLEST, CELL] = [13, 2, 5];
+const limits = (far) => [far / 3, far, 0.1];
+
+/** The edges that have reads of one sample, or of all, most first. */
+export function edgeMasses(marker, sample) {
+  const edges = marker.edges.map((node, at) => ({
+    node,
+    reads: 0,
+    share: 0,
+    samples: 0,
+    distance: marker.distance[at],
+    variants: marker.variants[at],
+  }));
+  const chosen =
+    sample === ALL ? Object.values(marker.bySample) : [marker.bySample[sample]].filter(Boolean);
+  for (const { steps, reads } of chosen) {
+    const total = d3.sum(reads) * chosen.length;
+    for (let [row, at] = [0, 0]; row < steps.length; row++) {
+      const edge = edges[(at += steps[row])];
+      edge.reads += reads[row];
+      edge.share += reads[row] / total;
+      edge.samples++;
+    }
+  }
+  return edges.filter((edge) => edge.reads).sort((a, b) => b.share - a.share);
+}
+
+const radiusOf = (share, most) =>
+  Math.max(SMALLEST, Math.min(1.4, Math.sqrt(share / most)) * LARGEST);
+
+/** Edges that fall on the same few pixels make one circle, which stands for the fullest. */
+export function massOverlay(edges, far, middle) {
+  const cells = new Map();
+  for (const { node, share, distance } of edges) {
+    const at = middle(node);
+    if (!at) continue;
+    const key = Math.round(at[0] / CELL) * 4096 + Math.round(at[1] / CELL);
+    if (!cells.has(key)) cells.set(key, { node, x: at[0], y: at[1], share: 0, distance: 0 });
+    cells.get(key).share += share;
+    cells.get(key).distance += share * distance;
+  }
+  const colour = d3.scaleThreshold(limits(far), NEAR_TO_FAR);
+  const spots = [...cells.values()];
+  for (const spot of spots)
+    [spot.radius, spot.fill] = [
+      radiusOf(spot.share, edges[0].share),
+      colour(spot.distance / spot.share),
+    ];
+  const [large, small] = [true, false].map((side) =>
+    spots.filter((spot) => spot.radius > 3 === side),
+  );
+  const outline = ({ x, y, radius: r }) =>
+    `M${(x - r).toFixed(1)},${y.toFixed(1)}a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`;
+  const dots = d3
+    .groups(small, (spot) => spot.fill)
+    .map(([fill, own]) => svg("path", { d: own.map(outline).join(""), fill, opacity: 0.8 }));
+  const discs = large.map(({ x, y, radius, fill }) =>
+    svg("circle", { cx: x, cy: y, r: radius, fill, "fill-opacity": 0.85, stroke: "#fff" }),
+  );
+  return { spots, shapes: [dots, discs] };
+}
+
+export function massKey(edges, far, width) {
+  const [symbol, [near, middle, distant]] = [
+    d3.symbolCircle,
+    limits(far).map((limit) => +limit.toFixed(3)),
+  ];
+  const labels = [
+    `under ${near}`,
+    `${near} to ${middle}`,
+    `${middle} to ${distant}`,
+    `over ${distant}`,
+  ];
+  const most = edges[0]?.share ?? 1;
+  const sizes = [1, 0.1].map((part) => 10 ** Math.floor(Math.log10(most)) * part);
+  return [
+    legend(
+      labels.map((label, at) => ({ label, symbol, colour: NEAR_TO_FAR[at] })),
+      width,
+      "Distance to the nearest tip",
+    ),
+    legend(
+      sizes.map((share) => ({
+        label: d3.format("~p")(share),
+        symbol,
+        colour: GREY,
+        radius: radiusOf(share, most),
+      })),
+      width,
+      "Share of reads",
+    ),
+  ];
+}

@@ -1,0 +1,55 @@
+// The sequences that the page holds, as a list and as FASTA.
+import { box, button, html, list, note } from "../ui/dom.js";
+import { save } from "../ui/download.js";
+import { count, distance } from "../ui/format.js";
+import { lastName } from "../ui/lineages.js";
+import { records } from "../ui/table.js";
+
+/** Most abundant first. `letters` is missing where the run or the page had no room for them. */
+export function sequencesOf(marker) {
+  return (marker.listed ??= d3.sort(
+    records(marker.sequences),
+    (each) => -each.mass,
+    (each) => each.row,
+  ));
+}
+
+export const hasLetters = (sequence) => Boolean(sequence.letters?.[0]);
+
+export function saveFasta(title, sequences) {
+  const entries = sequences.filter(hasLetters).flatMap(({ id, mass, letters, group }) => {
+    const sides = letters.filter(Boolean);
+    return sides.map(
+      (side, at) =>
+        `>${id}${sides.length > 1 ? `/${at + 1}` : ""} ${group ? `${group} ` : ""}reads=${mass}\n${side}\n`,
+    );
+  });
+  save(title, "fasta", "text/plain", entries.join(""));
+}
+
+export function sequenceList(title, sequences, lineages, labelled) {
+  if (!sequences.length) return note("These reads are too rare to be listed here; see reads.tsv.");
+  const entry = (sequence) => {
+    const about = [
+      labelled && lastName(lineages[sequence.lineage]),
+      `${distance(sequence.distance)} from a tip`,
+      `weight ${sequence.weight.toFixed(2)}`,
+    ];
+    const caption = html("small", null, about.filter(Boolean).join(" · "));
+    const letters = sequence.letters?.filter(Boolean).map((side) => html("code", null, side));
+    return [
+      hasLetters(sequence)
+        ? html("details", null, html("summary", null, sequence.id, caption), letters)
+        : [sequence.id, caption],
+      count(sequence.mass),
+    ];
+  };
+  return [
+    list(sequences.map(entry)),
+    sequences.some(hasLetters) &&
+      box(
+        "buttons",
+        button("Save FASTA", () => saveFasta(title, sequences)),
+      ),
+  ];
+}
