@@ -13,3 +13,5 @@ Aligner = Literal["budwood", "mafft"]
 Merger = Literal["progressive", "transitivity"]
 TreeMethod = Literal["ml", "bme"]
 AlignmentFormat = Literal["fasta", "phylip", "stockholm", "clustal", "a2m"]
+
+OutlierMethod = Literal["majority", "ensemble", "hmm", "edit", "gaps", "branches"]

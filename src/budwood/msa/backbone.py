@@ -14,9 +14,16 @@ _FEWEST = 3  # In the class of the typical length.
 # The limits of a full length, relative to the typical one.
 _GENE_LIMITS, _PROTEIN_LIMITS = (0.6, 2.0), (1 / 3, 3.0)
 _RESIDUES = 2_000_000  # In a backbone.
-_SMALLEST, _LARGEST = 100, 5000
-_POOL = 20  # Candidates for each place in the backbone.
+_SMALLEST, LARGEST = 100, 5000
+_POOL = 30_000  # Candidates for the backbone.
 _SKETCH_BITS = 4096
+_CHUNK = 100_000  # Residues.
+
+
+def chunks(sequences: Batch, rows: Rows) -> list[Rows]:
+    """Cut the rows into runs with few residues."""
+    run = np.cumsum(sequences.lengths[rows]) // _CHUNK
+    return np.split(rows, np.flatnonzero(np.diff(run)) + 1) if len(rows) else []
 
 
 def first_copies(sequences: Batch, rows: Rows) -> tuple[Rows, Rows]:
@@ -48,7 +55,7 @@ def full_length_range(lengths: NDArray[np.int64], alphabet: Alphabet) -> tuple[i
 
 
 def default_backbone_size(lengths: NDArray[np.int64]) -> int:
-    return int(np.clip(_RESIDUES / lengths.mean(), _SMALLEST, _LARGEST))
+    return int(np.clip(_RESIDUES / lengths.mean(), _SMALLEST, LARGEST))
 
 
 def diverse_sample(sequences: Batch, rows: Rows, alphabet: Alphabet, size: int, seed: int) -> Rows:
@@ -59,15 +66,11 @@ def diverse_sample(sequences: Batch, rows: Rows, alphabet: Alphabet, size: int, 
     if len(rows) <= size:
         return rows
     rng = np.random.default_rng(seed)
-    pool = rows[np.sort(rng.permutation(len(rows))[: _POOL * size])]
+    pool = rows[np.sort(rng.permutation(len(rows))[: max(_POOL, size)])]
     k = 8 if alphabet is DNA else 3
     bits = max(_SKETCH_BITS, 2 << int(np.median(sequences.lengths[pool])).bit_length())
-    sketches = np.concatenate(
-        [
-            sketch(sequences.take(pool[start : start + size]), alphabet.size, k, bits)
-            for start in range(0, len(pool), size)
-        ]
-    )
+    parts = (sequences.take(chunk) for chunk in chunks(sequences, pool))
+    sketches = np.concatenate([sketch(part, alphabet.size, k, bits) for part in parts])
     kmers = np.bitwise_count(sketches.view(np.uint64)).sum(axis=1, dtype=np.float32) + 1
     chance, drawn = np.ones(len(pool)), []
     for _ in range(size):

@@ -1,6 +1,5 @@
 """Align further sequences to a backbone through its ensemble of HMMs, as UPP does."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +14,8 @@ from budwood.ensemble.align import align
 from budwood.ensemble.band import align_along
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
 from budwood.ensemble.viterbi import IMPOSSIBLE, Matrix, Profiles, fill, new_matrix
-from budwood.msa.backbone import Rows
+from budwood.msa.backbone import Rows, chunks
 from budwood.msa.strands import turn
-
-_CHUNK = 100_000  # Residues.
 
 
 class Draft(NamedTuple):
@@ -37,12 +34,6 @@ class Draft(NamedTuple):
 
     def of_row(self, row: int) -> NDArray[np.int32]:
         return self.columns[self.sequences.offsets[row] : self.sequences.offsets[row + 1]]
-
-
-def chunks(sequences: Batch, rows: Rows, residues: int = _CHUNK) -> Iterator[Rows]:
-    """Cut the rows into runs of about so many residues."""
-    run = np.cumsum(sequences.lengths[rows]) // residues
-    yield from np.split(rows, np.flatnonzero(np.diff(run)) + 1) if len(rows) else ()
 
 
 def add_rows(

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import Alphabet
 from budwood.core.sequences import Batch, gather, offsets_of
 from budwood.core.workers import ordered_map
-from budwood.msa.backbone import Rows, first_copies
-from budwood.msa.fragments import Draft, chunks
+from budwood.msa.backbone import Rows, chunks, first_copies
+from budwood.msa.fragments import Draft
 from budwood.msa.progressive import align_subset
 from budwood.placement.extend import insertion_runs
 

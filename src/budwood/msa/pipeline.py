@@ -15,6 +15,7 @@ from budwood.inference.parsimony_search import starting_tree
 from budwood.likelihood.model import Model
 from budwood.msa.alignment import Msa, informative_columns
 from budwood.msa.backbone import (
+    LARGEST,
     Rows,
     default_backbone_size,
     diverse_sample,
@@ -141,11 +142,13 @@ def add_to(
     backbone = np.arange(count)
     added, copy_of = first_copies(sequences, np.arange(count, len(sequences)))
     copy_of = np.concatenate([backbone, copy_of])
-    core = first_copies(sequences, backbone)[0]
-    limits = _roles(sequences, core, alphabet, (None, None))[1]
+    distinct = first_copies(sequences, backbone)[0]
+    limits = _roles(sequences, distinct, alphabet, (None, None))[1]
     role = _roles(sequences, np.concatenate([backbone, added]), alphabet, limits)[0]
-    core = core[role[core] != Role.EMPTY]
-    full = role[core] != Role.FRAGMENT
+    searched = _rows_to_search(role, added[:0], np.concatenate([distinct, added]), settings)
+    core = diverse_sample(
+        sequences, distinct[role[distinct] != Role.EMPTY], alphabet, LARGEST, seed
+    )
     role[backbone[role[backbone] != Role.EMPTY]] = Role.BACKBONE
     job = _Job(draft, alphabet, orient, seed, threads, stage)
     tree = None if start is None else _restricted(start, core, len(sequences))
@@ -156,9 +159,7 @@ def add_to(
     aligned = Aligned(
         draft.sequences, whole, mask, match, role[copy_of], draft.reversed, draft.unrelated, limits
     )
-    if not wants_tree:
-        return aligned
-    return job.with_tree(aligned, _rows_to_search(role, core[full], added, settings), settings)
+    return job.with_tree(aligned, searched, settings) if wants_tree else aligned
 
 
 @dataclass(frozen=True)

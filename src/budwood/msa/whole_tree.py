@@ -16,8 +16,7 @@ from budwood.likelihood.fit import fit, starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
 from budwood.msa.alignment import Msa
-from budwood.msa.backbone import Rows, first_copies
-from budwood.msa.fragments import chunks
+from budwood.msa.backbone import Rows, chunks, first_copies
 from budwood.msa.guide import rows_of
 from budwood.msa.pasta import Settings
 from budwood.placement.graft import graft
