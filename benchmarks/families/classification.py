@@ -127,11 +127,17 @@ def _aligned(bench: Bench, fold: Fold) -> Path:
     """Align as `family build` would. HMMER gets the same rows, so they are kept with the peers."""
 
     def action(folder: Path) -> Cost:
-        import budwood
+        from budwood.core.alphabet import PROTEIN
+        from budwood.core.sequences import Batch
+        from budwood.msa.pipeline import align_all
 
         cpu, wall = time.process_time(), time.monotonic()
         for path in fold.training:
-            budwood.align(path, folder / path.name, threads=1)
+            members = fasta.read(path)
+            text = Batch.join([row.encode() for row in members.values()])
+            rows = align_all(text.encode(PROTEIN), PROTEIN).msa.rows(text.data, ord("-"))
+            aligned = zip(members, (row.tobytes().decode() for row in rows), strict=True)
+            fasta.write(folder / path.name, dict(aligned))
         return Cost(time.process_time() - cpu, time.monotonic() - wall, 0)
 
     return bench.once(f"families/{fold.name}/aligned", action, peer=True).folder

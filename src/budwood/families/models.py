@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP, PROTEIN
 from budwood.ensemble.decompose import nested_pieces
-from budwood.ensemble.profiles import Model, count_moves, pack
+from budwood.ensemble.profiles import count_moves, pack
+from budwood.families.library import Nest
 from budwood.inference.distance_trees import nj
 from budwood.inference.distances import pairwise_distances
 from budwood.likelihood.model import Model as Substitution
@@ -38,11 +39,6 @@ class Splitting(NamedTuple):
     size: int = 10
     share: float = 0.1
     identity: float = 0.4
-
-
-class Nest(NamedTuple):
-    models: list[Model]  # The whole family's first; each before those of its parts.
-    sizes: list[int]  # Distinct rows behind each.
 
 
 class _Estimate(NamedTuple):

@@ -15,14 +15,13 @@ from budwood.ensemble.composition import composition_discount
 from budwood.ensemble.forward import forward
 from budwood.ensemble.ungapped import UNITS, scan
 from budwood.families.library import PROBE_LENGTH, Library
-from budwood.families.models import substitution
 
 PASSING = 4.0  # Over a peptide's length: the share of unrelated families that pass the scan.
 PASSING_RANGE = 0.02, 0.15
 LEAST_PASSING = 4  # So many of them, if the library is small.
 STRIKING = 10.0  # Bits above chance that pass the scan, however strong the best family is.
 SCAN_LEAD = 0.2  # Short of that, the share of the best family's bits that another needs.
-HOPEFUL = 8.0  # The E-value of the whole model up to which the ensemble is tried.
+HOPEFUL = 2.0  # The E-value of the whole model up to which the ensemble is tried.
 LEAD = 0.4  # The share of the best whole model's bits that any but the next family needs.
 TAIL = 1 / 8  # Chance reaches s bits less often than this share of the bound, 2^-s.
 _CELLS = 1 << 22  # Pairs of a peptide and a family that are scanned at once.
@@ -84,7 +83,7 @@ def score_families(
     plain = _forward(library, model, peptides, peptide[pair])
     bits = plain + library.prior[model]
     best = _places(bits, pair) == 0
-    discount = composition_discount(peptides, substitution()[0])
+    discount = composition_discount(peptides, library.background)
     bias = plain[best] - _forward(library, model[best], peptides, peptide, discount)
     return np.logaddexp2.reduceat(bits, offsets[:-1]) - np.logaddexp2(0, bias)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from budwood import __version__
 from budwood.core.alphabet import PROTEIN
 from budwood.core.workers import ordered_map
-from budwood.families.library import build_library
-from budwood.families.models import Nest, Splitting, nested_models
+from budwood.families.library import Nest, build_library
+from budwood.families.models import Splitting, nested_models, substitution
 from budwood.formats.files import FilePath, naming
 from budwood.jobs.family.database import FILES, Database, FamilyInfo, save
 from budwood.jobs.family.inputs import Families, Members, each_family
@@ -49,7 +49,8 @@ def build(
         sources: dict[str, None] = {}
         members = _aligned_first(each_family(families), sources)
         built = sorted(ordered_map(partial(_model, splitting, seed), members, cores), key=_by_name)
-        database = Database([info for info, _ in built], build_library([it for _, it in built]))
+        library = build_library([nest for _, nest in built], substitution()[0])
+        database = Database([info for info, _ in built], library)
         counts = {
             "families": len(database),
             "sequences": sum(info.sequences for info in database.families),
