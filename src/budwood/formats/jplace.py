@@ -163,6 +163,8 @@ def parse_jplace(text: str) -> Jplace:
         raise
     except KeyError as error:
         raise InputError(f"not a jplace file: {error} is missing") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"not a jplace file: its JSON is broken or cut short ({error})") from error
     except (ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
         raise InputError(f"not a jplace file: {error}") from error
 

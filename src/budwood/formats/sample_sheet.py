@@ -21,8 +21,11 @@ _REVERSE = (
 )
 
 
-def read_sample_sheet(path: FilePath) -> list[Sample]:
-    """Rows with one name are lanes of one sample. Other columns become its metadata."""
+def read_sample_sheet(path: FilePath, *, confined: bool = False) -> list[Sample]:
+    """Rows with one name are lanes of one sample. Other columns become its metadata.
+
+    A `confined` sheet, which was uploaded, may name only the files beside it.
+    """
     text = read_text(path)
     with naming(path):
         header, rest = parse_table(text)
@@ -45,7 +48,7 @@ def read_sample_sheet(path: FilePath) -> list[Sample]:
             if not row.cell(name or 0):
                 raise InputError(f"line {row.line} has no sample name")
             by_name[row.cell(name or 0)].append(row)
-        finder = _Finder(Path(path).parent)
+        finder = _Finder(Path(path).parent, confined)
         samples: dict[str, Sample] = {}
         for sample, own in by_name.items():
             if twin := samples.get(sample.casefold()):
@@ -72,8 +75,9 @@ def _metadata(rows: list[Row], columns: dict[str, int]) -> dict[str, str]:
 class _Finder:
     """Find the files that rows name, each at most once."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, confined: bool) -> None:
         self._folder = folder
+        self._beside = {file.name for file in folder.iterdir()} if confined else None
         self._lines: dict[Path, int] = {}
 
     def lanes(
@@ -99,6 +103,11 @@ class _Finder:
         if not cell:
             raise InputError(f"line {row.line} names no file")
         expanded = expanduser(expandvars(cell))  # noqa: PTH111 (Path raises on an unknown user)
+        if self._beside is not None and (expanded != cell or cell not in self._beside):
+            raise InputError(
+                f"line {row.line}: {cell!r} is not among the uploaded files; "
+                "name each file without its folder"
+            )
         places = (self._folder / expanded, Path(expanded))
         file = next((place for place in places if place.exists() and not place.is_dir()), None)
         if file is None:

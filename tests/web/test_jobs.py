@@ -1,0 +1,80 @@
+import json
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+from serving import Server
+from world import budwood
+
+ALIGNED = b">a\nAAAAACGT\n>b\nAAAACCGT\n>c\nAAGGCCGT\n>d\nTAGGCCGA\n"
+
+
+def blocked(server):
+    """Start a job that waits for its input for ever; return it, its file and its process."""
+    job = server.upload("tree", input={"in.fasta": b""}, method="parsimony")
+    file = Path(job["folder"], "in.fasta")
+    file.unlink()
+    os.mkfifo(file)
+    record = file.parents[1] / "job.json"
+    server.wait(server.start(job), lambda _: json.loads(record.read_text())["process"])
+    return job, file, psutil.Process(json.loads(record.read_text())["process"][0])
+
+
+def has_ended(child):
+    return not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
+
+
+def test_jobs_take_turns_and_can_be_cancelled(server):
+    first, _, child = blocked(server)
+    second = server.start(server.upload("tree", input={"in.fasta": ALIGNED}))
+    assert server.ask("GET", f"jobs/{second['id']}").json()["state"] == "waiting"
+    assert server.ask("DELETE", f"jobs/{first['id']}").status == 400
+    for job in (second, first):
+        server.ask("POST", f"jobs/{job['id']}/cancel").json()
+        assert server.wait(job)["state"] == "cancelled"
+        server.ask("DELETE", f"jobs/{job['id']}").json()
+        assert not Path(job["folder"]).parent.exists()
+    assert has_ended(child)
+
+
+def test_a_killed_job_says_so(server):
+    job, _, child = blocked(server)
+    child.kill()
+    assert "ended by signal 9" in server.wait(job)["error"]
+
+
+def test_jobs_and_results_survive_a_stop_and_a_crash(tmp_path, cache):
+    with Server(tmp_path, cache) as first:
+        job, file, child = blocked(first)
+    assert first.process.returncode == 0 and has_ended(child)
+    record = file.parents[1] / "job.json"
+    with Server(tmp_path, cache) as second:
+        assert second.ask("GET", f"{first.prefix}jobs").status == 403
+        second.wait(job, lambda _: json.loads(record.read_text())["process"])
+        orphan = psutil.Process(json.loads(record.read_text())["process"][0])
+        orphan.suspend()
+        second.process.kill()
+    file.unlink()
+    file.write_bytes(ALIGNED)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "job.json").write_text("{")
+    with Server(tmp_path, cache) as third:
+        done = third.wait(job)
+        assert (done["state"], done["error"]) == ("done", "") and has_ended(orphan)
+    with Server(tmp_path, cache) as fourth:
+        assert fourth.ask("GET", f"jobs/{job['id']}").json() == done
+        assert b"a:" in fourth.ask("GET", f"jobs/{job['id']}/results/tree.nwk").body
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--folder {folder}", "already serving"),
+        ("--folder {folder} --port {port}", "is in use"),
+        ("--folder {folder} --max-upload 0", "above 0"),
+    ],
+)
+def test_a_server_that_cannot_start_says_why(server, capsys, words, message):
+    assert budwood("serve", *words.format(folder=server.folder, port=server.port).split()) == 2
+    assert message in capsys.readouterr().err
