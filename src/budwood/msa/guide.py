@@ -6,61 +6,99 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
-from budwood.inference.distance_trees import nj, upgma
+from budwood.inference.distance_trees import upgma
 from budwood.inference.distances import pairwise_distances
-from budwood.inference.rooting import midpoint_spot, reroot, resolve_polytomies, unroot
-from budwood.msa.subsequences import common_lengths
+from budwood.inference.rooting import depths, midpoint_spot, reroot, resolve_polytomies, unroot
+from budwood.msa.parameters import PARAMETERS
+from budwood.msa.sparse import Floats
+from budwood.msa.subsequences import Rows, common_lengths
 
+MOST_COMPARED = 2500  # Sequences, each with every other.
+_SEEDS = 600
+_USUAL_EDGE, _LONGEST_EDGE = 0.1, 3.0
 
 
 def row_names(count: int) -> list[str]:
     return [str(row) for row in range(count)]
 
 
-def rows_of(tree: Tree) -> NDArray[np.int64]:
+def rows_of(tree: Tree) -> Rows:
     return np.array([int(name) for name in tree.tip_names])
 
 
-def rooted(tree: Tree) -> Tree:
-    if len(tree.tips) > 2:
-        tree = resolve_polytomies(unroot(tree).tree)
-        tree = reroot(tree, midpoint_spot(tree)).tree
-    return tree.with_lengths(np.nan_to_num(tree.length))
+def tip_rows(tree: Tree) -> Rows:
+    """Return each node's row; -1 for an inner node."""
+    row = np.full(len(tree), -1)
+    row[tree.tips] = rows_of(tree)
+    return row
 
 
-def word_distances(sequences: Batch, alphabet: Alphabet, kind=0) -> NDArray[np.float32]:
-    """Estimate substitutions per site from longest common subsequences."""
-    common = common_lengths(sequences, np.arange(len(sequences)))
-    a = sequences.lengths.astype(np.float32)[:, None]
-    if kind == 1:
-        return np.sqrt(a + a.T - 2 * common) / np.maximum(common, 1) * np.sqrt(a.mean())
-    short, long = np.minimum(a, a.T), np.maximum(a, a.T)
-    p = 0.25 if alphabet is DNA else 0.06
-    capped = np.minimum(long, short / p)
-    chance = 0.95 * (2 * np.sqrt(p * short * capped) - p * (short + capped)) / (1 - p)
-    similar = np.clip((common - chance) / (np.sqrt(short * long) - chance), 0, 1)
-    distance = -np.log(0.98 * similar + 0.02) * np.float32(0.55)
-    np.fill_diagonal(distance, 0)
-    return np.maximum(distance, 0).astype(np.float32)
+def joins(tree: Tree) -> NDArray[np.int32]:
+    """Return the two children of each inner node, in post-order."""
+    return tree.children.reshape(-1, 2)
 
 
-def aligned_distances(rows: NDArray[np.uint8], alphabet: Alphabet) -> NDArray[np.float32]:
-    p = pairwise_distances(rows, alphabet, "p").matrix
+def as_guide(tree: Tree) -> Tree:
+    """Root any tree in its middle. Lengths that cannot be substitutions per site are replaced."""
+    lengths = np.clip(np.nan_to_num(tree.length, nan=_USUAL_EDGE), 0, None)
+    if np.median(lengths) > _LONGEST_EDGE:
+        lengths[:] = _USUAL_EDGE
+    tree = resolve_polytomies(unroot(tree.with_lengths(np.minimum(lengths, _LONGEST_EDGE))).tree)
+    return reroot(tree, midpoint_spot(tree)).tree if len(tree.tips) > 2 else tree
+
+
+def tree_from_rows(rows: NDArray[np.uint8], alphabet: Alphabet, threads: int) -> Tree:
+    """Join aligned rows by average linkage."""
+    differing = pairwise_distances(rows, alphabet, "p", threads=threads).matrix
     limit = 0.8 if alphabet is DNA else 0.95
-    return -limit * np.log1p(-np.minimum(p / limit, 0.97))
+    distances = -limit * np.log1p(-np.minimum(differing / limit, 0.97))
+    return upgma(distances, row_names(len(rows)))
 
 
-def tree_of(distances, how="upgma") -> Tree:
-    if how == "nj":
-        return rooted(nj(distances, row_names(len(distances))))
-    if how != "upgma":
-        from scipy.cluster.hierarchy import linkage
-        from scipy.spatial.distance import squareform
-        count = len(distances)
-        parent, height = np.full(2 * count - 1, -1), np.zeros(2 * count - 1)
-        joins = linkage(squareform(distances, checks=False), how)
-        parent[joins[:, :2].astype(np.int64)] = np.arange(count, len(parent))[:, None]
-        height[count:] = joins[:, 2] / 2
-        length = np.where(parent < 0, 0, np.maximum(height[parent] - height, 0))
-        return Tree.from_parents(parent, length, row_names(count) + [""] * (count - 1))[0]
-    return upgma(distances, row_names(len(distances)))
+def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> Tree:
+    """Join unaligned sequences by average linkage; too many are first grouped around seeds."""
+    parents, lengths, labels = [], [], []
+    pending = [(np.arange(len(sequences)), -1, np.nan)]
+    while pending:
+        rows, above, room = pending.pop()
+        seeds, groups = rows, {}
+        if len(rows) > MOST_COMPARED:
+            seeds, groups = _around_seeds(sequences, rows, alphabet, threads)
+        tree = upgma(_distances(sequences, seeds, None, alphabet, threads), seeds.astype(str))
+        parent = np.append(tree.parent[:-1] + len(labels), above)
+        length = np.append(tree.length[:-1], np.maximum(room - depths(tree).max(), 0))
+        # A seed that stands for a group gives its place to the group's tree.
+        hosts = np.array([label in groups for label in tree.labels])
+        parent[:-1] -= np.cumsum(hosts)[tree.parent[:-1]]
+        for host in np.flatnonzero(hosts).tolist():
+            pending.append((groups[tree.labels[host]], int(parent[host]), length[host]))
+        parents.append(parent[~hosts])
+        lengths.append(length[~hosts])
+        labels += [str(label) for label in tree.labels if label not in groups]
+    return Tree.from_parents(np.concatenate(parents), np.concatenate(lengths), labels)[0]
+
+
+def _around_seeds(
+    sequences: Batch, rows: Rows, alphabet: Alphabet, threads: int
+) -> tuple[Rows, dict[str, Rows]]:
+    chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:_SEEDS])
+    seeds = rows[chosen]
+    nearest = _distances(sequences, seeds, rows, alphabet, threads).argmin(0)
+    nearest[chosen] = np.arange(len(seeds))
+    return seeds, {str(seed): rows[nearest == at] for at, seed in enumerate(seeds.tolist())}
+
+
+def _distances(
+    sequences: Batch, rows: Rows, others: Rows | None, alphabet: Alphabet, threads: int
+) -> Floats:
+    """Estimate substitutions per site, roughly, from the longest common subsequences."""
+    common = common_lengths(sequences, rows, others, threads)
+    lengths = sequences.lengths.astype(np.float32)
+    pair = lengths[rows, None], lengths[rows if others is None else others]
+    short, long = np.minimum(*pair), np.maximum(*pair)
+    # What unrelated sequences have in common, by the Bernoulli matching model.
+    match = PARAMETERS[alphabet].chance_match
+    useful = np.minimum(long, short / match)
+    chance = (2 * np.sqrt(match * short * useful) - match * (short + useful)) * (0.95 / (1 - match))
+    similarity = np.clip((common - chance) / (np.sqrt(short * long) - chance), 0, 1)
+    return np.abs(np.log(0.98 * similarity + 0.02)) * np.float32(0.55)

@@ -188,7 +188,10 @@ def _sweep(
         short_skip, long_skip = gaps[row, SKIP] * scale, gaps[row, SKIP + LONG] * scale
         short_open = _gap(gaps, row, OPEN, turned) * short_skip
         long_open = _gap(gaps, row, OPEN + LONG, turned) * long_skip
-        short_close, long_close = _gap(gaps, row, CLOSE, turned), _gap(gaps, row, CLOSE + LONG, turned)
+        short_close, long_close = (
+            _gap(gaps, row, CLOSE, turned),
+            _gap(gaps, row, CLOSE + LONG, turned),
+        )
         stay = _gap(gaps, row, STAY, turned)
         old_ready = load(work, 5 * (first - 1) * LANES, LANES) if first > cleared else zero
         cleared = first

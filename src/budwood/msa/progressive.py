@@ -1,205 +1,165 @@
-"""Align along a tree, from its tips to its root."""
+"""Merge profiles along a tree, from its tips to its root.
 
-from typing import Literal, NamedTuple
+The tree is cut into regions. A region's units are tips or the tops of lower regions; they are
+aligned with consistency among themselves, and regions that wait for no other run side by side.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import Alphabet
-from budwood.core.jit import kernel
-from budwood.core.sequences import Batch, offsets_of
+from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
-from budwood.msa import guide
-from budwood.msa.alignment import Msa, informative_columns
-from budwood.msa.pair_hmm import LEAST, posteriors, stripe
-from budwood.msa.profile import Profile, Scoring, default_model
-from budwood.msa.sparse import Indices, Sparse, best_chain, blend, from_entries, product
+from budwood.msa.alignment import Msa
+from budwood.msa.consistency import Links, link
+from budwood.msa.guide import joins, tip_rows
+from budwood.msa.profile import Profile
+from budwood.msa.scoring import Scoring
+from budwood.msa.sparse import Indices, best_chain, interleave
+
+REGION_SIZE = 64
+_ANCHOR_COLUMNS = 150_000  # Of all a region's anchors; it bounds the memory for long sequences.
 
 
-class Group(NamedTuple):
-    profile: Profile
-    links: Sparse | None = None
+class Merged(NamedTuple):
+    msa: Msa  # Of the tips' columns.
+    score: float  # The log odds of homology, summed over the merges.
 
 
-def align_subset(
+class _Region(NamedTuple):
+    units: list[int]
+    inner: list[int]  # In post-order; the last is the top.
+    level: int
+
+
+def align_along(
     sequences: Batch,
-    alphabet: Alphabet,
+    tree: Tree,
+    scoring: Scoring,
     *,
-    effort: Literal["quick", "accurate"] = "accurate",
+    consistent: bool,
+    region_size: int = REGION_SIZE,
     threads: int = 1,
-) -> Msa:
-    scoring = Scoring(default_model(alphabet))
-    tree = guide.tree_of(guide.word_distances(sequences, alphabet))
-    msa = Progressive(sequences, tree, scoring, 0).run(threads)
-    if effort == "quick" or len(sequences) < 2:
-        return msa
-    rows = np.ascontiguousarray(msa.rows(sequences.data)[:, informative_columns(msa)])
-    tree = guide.tree_of(guide.aligned_distances(rows, alphabet))
-    return Progressive(sequences, tree, scoring, scoring.p.K).run(threads)
+) -> Merged:
+    def tip(row: int) -> Profile:
+        return scoring.tip(sequences[row])
+
+    return merge_along(tip, sequences.offsets, tree, scoring, consistent, region_size, threads)
 
 
-@kernel
-def interleave(partner: Indices, width: int, least: int) -> Indices:
-    """Return the column of each side, or -1, in each column of their alignment."""
-    sources = np.empty((2, len(partner) + width), np.int32)
-    size = first = second = 0
-    for row in range(len(partner) + 1):
-        column = width if row == len(partner) else partner[row]
-        if column < 0:
-            continue
-        down, across = row - first, column - second
-        span = max(down, across) if min(down, across) >= least else down + across
-        lead = size == 0 and row < len(partner)
-        for step in range(span):
-            if span == down + across:
-                one, other = step, step - down
-            else:
-                one, other = step - lead * (span - down), step - lead * (span - across)
-            sources[0, size] = first + one if 0 <= one < down else -1
-            sources[1, size] = second + other if 0 <= other < across else -1
-            size += 1
-        if row < len(partner):
-            sources[0, size], sources[1, size] = row, column
-            size, first, second = size + 1, row + 1, column + 1
-    trimmed = np.empty((2, size), np.int32)
-    for column in range(size):
-        trimmed[0, column], trimmed[1, column] = sources[0, column], sources[1, column]
-    return trimmed
+def merge_along(
+    tip: Callable[[int], Profile],
+    offsets: NDArray[np.int64],
+    tree: Tree,
+    scoring: Scoring,
+    consistent: bool,
+    region_size: int,
+    threads: int,
+) -> Merged:
+    """Row i's profile is `tip(i)`, and `offsets` count the profiles' columns."""
+    row, lengths = tip_rows(tree).tolist(), tree.length.tolist()
+    children = dict(zip(np.flatnonzero(tree.row < 0).tolist(), joins(tree).tolist(), strict=True))
+    tops: dict[int, Profile] = {}
+    sources: dict[int, Indices] = {}
+    scores = np.zeros(len(tree))
+
+    def align_region(task: tuple[_Region, int]) -> Profile:
+        region, own_threads = task
+        units = [tops.pop(unit) if row[unit] < 0 else tip(row[unit]) for unit in region.units]
+        profiles = dict(zip(region.units, units, strict=True))
+        links: dict[int, Links] = {}
+        if consistent and len(units) > 2:
+            most = _ANCHOR_COLUMNS // max(unit.width for unit in units)
+            anchors = _spread(region, children, lengths)[: min(scoring.parameters.anchors, most)]
+            if anchors:
+                found = link(units, sorted(anchors), scoring, own_threads)
+                links = dict(zip(region.units, found, strict=True))
+        del units
+        for node in region.inner:
+            left, right = children[node]
+            first, second = (scoring.raised(profiles.pop(it), lengths[it]) for it in (left, right))
+            gains, scores[node] = scoring.match(first, second)
+            if links:
+                gains = links[left].support(gains, links[right], scoring.parameters.consistency)
+            sources[node] = interleave(best_chain(gains), second.width, True)
+            profiles[node] = scoring.merge(first, second, sources[node])
+            if links:
+                links[node] = links.pop(left).merged(links.pop(right), sources[node])
+        return profiles[region.inner[-1]]
+
+    for level in _regions(len(tree), children, max(region_size, 2)):
+        tasks = [(region, max(threads // len(level), 1)) for region in level]
+        done = ordered_map(align_region, tasks, min(threads, len(level)))
+        tops.update(zip((region.inner[-1] for region in level), done, strict=True))
+
+    width = tops[tree.root].width if children else int(offsets[-1])
+    columns, frames = np.empty(offsets[-1], np.int32), {tree.root: np.arange(width, dtype=np.int32)}
+    for node in range(tree.root, -1, -1):
+        frame = frames.pop(node)
+        if row[node] >= 0:
+            columns[offsets[row[node]] : offsets[row[node] + 1]] = frame
+        else:
+            for child, own in zip(children[node], sources.pop(node), strict=True):
+                frames[child] = frame[own >= 0]
+    return Merged(Msa(columns, offsets, width), float(scores.sum()))
 
 
-def places(sources: Indices) -> Indices:
-    return np.flatnonzero(sources >= 0).astype(np.int32)
+def follow(
+    sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring, *, scored: bool
+) -> tuple[Profile, float]:
+    """Return the root's profile under a given alignment, and on request its `Merged.score`."""
+    stack: list[tuple[Profile, Indices]] = []
+    score = 0.0
+    for node, row in enumerate(tip_rows(tree).tolist()):
+        if row >= 0:
+            profile = scoring.tip(sequences[row])
+            frame = msa.columns[msa.offsets[row] : msa.offsets[row + 1]]
+        else:
+            (second, right), (first, left) = stack.pop(), stack.pop()
+            score += scoring.match(first, second)[1] if scored else 0.0
+            frame = np.union1d(left, right)
+            sources = np.full((2, len(frame)), -1, np.int32)
+            for side, own in enumerate((left, right)):
+                sources[side, np.searchsorted(frame, own)] = np.arange(len(own))
+            profile = scoring.merge(first, second, sources)
+        if node != tree.root:
+            stack.append((scoring.raised(profile, tree.length[node]), frame))
+    return profile, score
 
 
-class Progressive:
-    def __init__(self, sequences: Batch, tree: Tree, scoring: Scoring, anchors: int) -> None:
-        self.sequences, self.tree, self.scoring, self.anchors = sequences, tree, scoring, anchors
-        self.row = np.full(len(tree), -1)
-        self.row[tree.tips] = guide.rows_of(tree)
-        self.children = np.full((len(tree), 2), -1)
-        self.children[tree.row < 0] = tree.children.reshape(-1, 2)
-        self.sources: dict[int, Indices] = {}
-        self.done: dict[int, Profile] = {}
-        self.score = 0.0
+def _regions(nodes: int, children: dict[int, list[int]], most: int) -> list[list[_Region]]:
+    """Return the regions by level; a region's units are ready once all lower levels are done."""
+    levels: list[list[_Region]] = []
+    growing = {node: _Region([node], [], 0) for node in range(nodes) if node not in children}
 
-    def run(self, threads: int = 1) -> Msa:
-        for level in self._regions():
-            for top, profile in ordered_map(self._align_region, level, threads):
-                self.done[top] = profile
-        return self.msa()
+    def close(node: int) -> None:
+        region = growing[node]
+        if region.level == len(levels):
+            levels.append([])
+        levels[region.level].append(region)
+        growing[node] = _Region([node], [], region.level + 1)
 
-    def msa(self) -> Msa:
-        offsets, root = self.sequences.offsets, self.tree.root
-        columns = np.empty(offsets[-1], np.int32)
-        width = self.sources[root].shape[1] if root else int(offsets[-1])
-        frames = {root: np.arange(width, dtype=np.int32)}
-        for node in range(root, -1, -1):
-            frame = frames.pop(node)
-            if (row := self.row[node]) >= 0:
-                columns[offsets[row] : offsets[row + 1]] = frame
-                continue
-            for child, sources in zip(self.children[node], self.sources[node], strict=True):
-                frames[child] = frame[sources >= 0]
-        return Msa(columns, offsets, width)
-
-    def _regions(self) -> list[list[tuple[list[int], list[int]]]]:
-        """Cut the tree into regions of few units; a unit is a tip or the top of a lower region."""
-        most = self.scoring.p.U
-        levels: list[list[tuple[list[int], list[int]]]] = []
-        pending: dict[int, tuple[list[int], list[int], int]] = {}
-
-        def close(node: int) -> None:
-            units, inner, level = pending[node]
-            if level == len(levels):
-                levels.append([])
-            levels[level].append((units, inner))
-            pending[node] = [node], [], level + 1
-
-        for node, (left, right) in enumerate(self.children.tolist()):
-            if left < 0:
-                pending[node] = [node], [], 0
-                continue
-            while len(pending[left][0]) + len(pending[right][0]) > most:
-                close(max(left, right, key=lambda child: len(pending[child][0])))
-            a, b = pending.pop(left), pending.pop(right)
-            pending[node] = a[0] + b[0], [*a[1], *b[1], node], max(a[2], b[2])
-        if self.tree.root:
-            close(self.tree.root)
-        return levels
-
-    def _align_region(self, region: tuple[list[int], list[int]]) -> tuple[int, Profile]:
-        units, inner = region
-        scoring, p = self.scoring, self.scoring.p
-        profiles = [
-            self.done.pop(unit) if self.row[unit] < 0 else scoring.tip(self.sequences[self.row[unit]])
-            for unit in units
-        ]
-        links, count = [None] * len(units), 0
-        if self.anchors:
-            chosen = self._spread(units, inner)
-            links, count = link(profiles, chosen, scoring), len(chosen)
-        groups = {unit: Group(*pair) for unit, *pair in zip(units, profiles, links, strict=True)}
-        sizes = dict.fromkeys(units, 1.0)
-        for node in inner:
-            children = self.children[node].tolist()
-            a, b = (groups.pop(child) for child in children)
-            first = scoring.raised(a.profile, self.tree.length[children[0]])
-            second = scoring.raised(b.profile, self.tree.length[children[1]])
-            rows, columns = scoring.sides(first, second)
-            if len(rows.gaps) * len(columns.gaps) > 2e8: raise MemoryError
-            scores, score = posteriors(rows, stripe(columns))
-            self.score += score
-            if count:
-                through = product(a.links, b.links.transposed(), 1 / count, LEAST / 10)
-                same = np.tile(np.arange(len(rows.gaps), dtype=np.int32), (2, 1))
-                scores = blend(scores, through, same, (1 / (1 + p.mu), p.mu / (1 + p.mu)), 0.0)
-            self.sources[node] = sources = interleave(best_chain(scores, p.toll), scores.width, p.zip)
-            merged = None
-            if count and node != inner[-1]:
-                wa, wb = (sizes[child] ** p.sop for child in children)
-                sizes[node] = sum(sizes[child] for child in children)
-                merged = blend(a.links, b.links, sources, (wa / (wa + wb), wb / (wa + wb)), LEAST / 4)
-            groups[node] = Group(scoring.merge(first, second, sources), merged)
-        return node, groups[node].profile
-
-    def _spread(self, units: list[int], inner: list[int]) -> list[int]:
-        """Choose the units that add the most branch length, one by one."""
-        if len(units) <= self.anchors:
-            return list(range(len(units)))
-        # Each unit owns the path up to where a longer one joins it.
-        reach = {unit: (0.0, index) for index, unit in enumerate(units)}
-        owned = np.zeros(len(units))
-        for node in inner:
-            a, b = ((reach[c][0] + self.tree.length[c], reach[c][1]) for c in self.children[node])
-            reach[node] = max(a, b)
-            owned[min(a, b)[1]] = min(a, b)[0]
-        owned[reach[inner[-1]][1]] = np.inf
-        return sorted(np.argsort(-owned, kind="stable")[: self.anchors].tolist())
+    for node, pair in children.items():
+        while sum(len(growing[child].units) for child in pair) > most:
+            close(max(pair, key=lambda child: len(growing[child].units)))
+        a, b = (growing.pop(child) for child in pair)
+        growing[node] = _Region(
+            a.units + b.units, [*a.inner, *b.inner, node], max(a.level, b.level)
+        )
+    if children:
+        close(nodes - 1)
+    return levels
 
 
-def link(profiles: list[Profile], chosen: list[int], scoring: Scoring) -> list[Sparse]:
-    """Return each profile's posteriors against the columns of all the chosen ones."""
-    sides = [scoring.as_rows(profile) for profile in profiles]
-    widths = np.array([len(side.gaps) for side in sides])
-    starts, anchor_starts = offsets_of(widths).tolist(), offsets_of(widths[chosen]).tolist()
-    anchor_start = dict(zip(chosen, anchor_starts, strict=False))
-    parts = []
-    for anchor in chosen:
-        striped = stripe(scoring.as_columns(profiles[anchor], sides[anchor]))
-        own = np.arange(widths[anchor], dtype=np.int32)
-        parts.append((own + starts[anchor], own + anchor_start[anchor], np.ones(len(own), np.float32)))
-        for unit, side in enumerate(sides):
-            if unit in anchor_start and unit <= anchor:
-                continue
-            found = posteriors(side, striped)[0]
-            rows = found.rows
-            parts.append((rows + starts[unit], found.columns + anchor_start[anchor], found.values))
-            if unit in anchor_start:
-                parts.append((found.columns + starts[anchor], rows + anchor_start[unit], found.values))
-    links = from_entries(*map(np.concatenate, zip(*parts, strict=True)), (starts[-1], anchor_starts[-1]))
-    for _ in range(scoring.p.rounds2):
-        rows = np.concatenate([np.arange(starts[a], starts[a + 1], dtype=np.int32) for a in chosen])
-        pick = Sparse(np.arange(len(rows) + 1), rows, np.ones(len(rows), np.float32), starts[-1])
-        links = product(links, product(pick, links, 1.0, 0.0), 1 / len(chosen), LEAST / 2)
-    return [links.between(starts[unit], starts[unit + 1]) for unit in range(len(sides))]
+def _spread(region: _Region, children: dict[int, list[int]], lengths: list[float]) -> list[int]:
+    """Order a region's units so that each adds the most branch length to those before it."""
+    # A unit owns the path up to where a longer one joins it.
+    reach = {unit: (0.0, index) for index, unit in enumerate(region.units)}
+    owned = np.full(len(region.units), np.inf)
+    for node in region.inner:
+        paths = sorted((reach[it][0] + lengths[it], reach[it][1]) for it in children[node])
+        owned[paths[0][1]], reach[node] = paths[0][0], paths[1]
+    return np.argsort(-owned, kind="stable").tolist()

@@ -143,18 +143,13 @@ def _add(
     return ends, new_columns[: ends[-1]], new_values[: ends[-1]]
 
 
-def best_chain(scores: Sparse, toll: float) -> Indices:
-    """Return the column of each row, or -1, on the rising chain whose entries sum highest.
-
-    Every entry on the chain pays `toll`.
-    """
-    return _chain(*scores, toll)
+def best_chain(scores: Sparse) -> Indices:
+    """Return the column of each row, or -1, on the rising chain whose entries sum highest."""
+    return _chain(*scores)
 
 
 @kernel
-def _chain(
-    offsets: NDArray[np.int64], columns: Indices, values: Floats, width: int, toll: float
-) -> Indices:
+def _chain(offsets: NDArray[np.int64], columns: Indices, values: Floats, width: int) -> Indices:
     # A Fenwick tree holds the best chain that ends before each column.
     best, last = np.zeros(width + 1), np.empty(width + 1, np.int64)
     total, before = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
@@ -166,10 +161,10 @@ def _chain(
                 if best[at] > found:
                     found, link = best[at], last[at]
                 at &= at - 1
-            total[entry], before[entry] = found + values[entry] - toll, link
+            total[entry], before[entry] = found + values[entry], link
         for entry in range(offsets[row], offsets[row + 1]):
             at = columns[entry] + 1
-            while at <= width and total[entry] > best[at] and values[entry] > toll:
+            while at <= width and total[entry] > best[at]:
                 best[at], last[at] = total[entry], entry
                 at += at & -at
             if total[entry] > top:
@@ -180,3 +175,34 @@ def _chain(
         if end >= offsets[row]:
             partner[row], end = columns[end], before[end]
     return partner
+
+
+@kernel
+def interleave(partner: Indices, width: int, compact: bool) -> Indices:
+    """Return the column of each side, or -1, in each column of their alignment.
+
+    With `compact`, what both sides have left between two matches shares columns. Otherwise
+    unrelated stretches would pile up side by side, merge after merge.
+    """
+    sources = np.empty((2, len(partner) + width), np.int32)
+    size = first = second = 0
+    for row in range(len(partner) + 1):
+        column = width if row == len(partner) else partner[row]
+        if column < 0:
+            continue
+        down, across = row - first, column - second
+        span = max(down, across) if compact else down + across
+        leading = compact and size == 0 and row < len(partner)  # Then close up to the right.
+        for step in range(span):
+            one = step - leading * (span - down)
+            other = step - (leading or not compact) * (span - across)
+            sources[0, size] = first + one if 0 <= one < down else -1
+            sources[1, size] = second + other if 0 <= other < across else -1
+            size += 1
+        if row < len(partner):
+            sources[0, size], sources[1, size] = row, column
+            size, first, second = size + 1, row + 1, column + 1
+    trimmed = np.empty((2, size), np.int32)
+    for column in range(size):
+        trimmed[0, column], trimmed[1, column] = sources[0, column], sources[1, column]
+    return trimmed
