@@ -1,0 +1,150 @@
+"""Grow a family from one sequence: align its members, rebuild its model, and search again."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import DNA, Alphabet
+from budwood.core.sequences import Batch
+from budwood.ensemble.profiles import Model
+from budwood.families.outliers.model import align_to, estimate, model_of
+from budwood.families.outliers.scoring import flipped, score_strands
+from budwood.families.outliers.words import shared_words
+
+THRESHOLD = 7.0  # Bits, which an unrelated sequence reaches less than once in 128.
+SURE = 60.0  # Bits from which growth no longer looks at a sequence.
+_ADMISSION = 8.0  # Bits to join the model, above log2 of the number of sequences that try.
+_HINT = 1.0  # Bits that few unrelated sequences reach.
+_BRANCH = 0.07  # A share of the sequences that is too large for all to reach them by chance.
+_ROUNDS = 12
+_SETTLING = 2  # Rounds before the model is good enough to expel a member.
+_FOLDS = 4
+_ROWS = 32, 160  # The model is built from so many sequences: fewer if they are long.
+_RESIDUES = 50_000
+_SAMPLE = 3  # Times as many as the rows take part in the first rounds.
+_RELATIVES = 4  # Members tried for a sequence that the model misses.
+_SEARCHED = 1000  # Members among which they are sought.
+_KINSHIP = 14.0  # Bits that a match to one member pays for having been picked from many.
+_NUCLEOTIDE_WORDS = 4.0  # Standard deviations of shared k-mers that make a pair worth scoring.
+
+
+class Models(NamedTuple):
+    """The model of all rows, then one without each fold, so that no row is judged by itself."""
+
+    models: list[Model]
+    rows: NDArray[np.int64]
+    unseen: NDArray[np.int64]  # By sequence: a model that was built without it.
+
+
+@dataclass(eq=False)
+class Family:
+    """The state of growth. Sequences are distinct and in random order."""
+
+    sequences: Batch  # Each on its best strand so far.
+    alphabet: Alphabet
+    threads: int
+    built: Models
+    member: NDArray[np.bool_]
+    fit: NDArray[np.float64]  # Bits under the family's model.
+    kinship: NDArray[np.float64]  # Bits of the best match to one member, if that was sought.
+    reversed: NDArray[np.bool_]
+
+    @property
+    def score(self) -> NDArray[np.float64]:
+        return np.maximum(self.fit, self.kinship)
+
+    def rescore(self, rows: NDArray[np.int64]) -> None:
+        self.fit[rows], opposite = score_strands(
+            self.built.models,
+            self.built.unseen[rows],
+            self.sequences.take(rows),
+            self.alphabet,
+            self.threads,
+        )
+        self.flip(rows[opposite & (self.fit[rows] > self.kinship[rows])])
+
+    def flip(self, rows: NDArray[np.int64]) -> None:
+        self.sequences = flipped(self.sequences, rows)
+        self.reversed[rows] ^= True
+
+
+def grow(sequences: Batch, alphabet: Alphabet, first: int, threads: int) -> Family:
+    """Return the family of sequence `first`, with a score for every sequence."""
+    count, everyone = len(sequences), np.arange(len(sequences))
+    alone = Models([model_of(sequences[first], alphabet)], everyone[[first]], 0 * everyone)
+    fit, kinship = np.full((2, count), -np.inf)
+    family = Family(sequences, alphabet, threads, alone, everyone == first, fit, kinship, fit > 0)
+    size = int(np.clip(_RESIDUES / np.median(sequences.lengths), *_ROWS))
+    sample = everyone[: _SAMPLE * size]
+    family.rescore(sample)
+    _expand(family, sample, size, _SETTLING)
+    family.rescore(everyone)
+    if len(sample) < count:
+        family.member |= family.fit >= SURE
+        if not family.member.all():
+            _expand(family, everyone, size, 0)
+    return family
+
+
+def _expand(family: Family, pool: NDArray[np.int64], size: int, settling: int) -> None:
+    """Admit the pool's sequences to the model until no more will come."""
+    for turn in range(_ROUNDS):
+        before = family.member.copy()
+        outside = pool[~before[pool]]
+        needed = max(_ADMISSION + np.log2(max(len(outside), 1)), THRESHOLD)
+        if not (family.score[outside] >= needed).any():
+            _seek_relatives(family, outside)
+        joining = family.score[outside] >= needed
+        hinted = family.score[outside] >= _HINT
+        if not joining.any() and hinted.sum() >= max(_BRANCH * len(pool), _FOLDS):
+            joining = hinted  # So many faint matches are a distant branch of the family.
+        family.member[outside] = joining
+        if turn >= settling:
+            staying = family.member & (~before | (family.score >= THRESHOLD))
+            if not staying.any() or (staying == before).all():
+                return
+            family.member = staying
+        family.built = _rebuild(family, size)
+        family.rescore(pool[family.fit[pool] < SURE])
+        if turn == settling - 1:  # Scores from a model that held the sequence itself are stale.
+            family.rescore(family.built.rows)
+
+
+def _rebuild(family: Family, size: int) -> Models:
+    """Give the weakest members up to half of the rows: they have most to teach the model."""
+    members = np.flatnonzero(family.member)
+    weakest = members[np.argsort(family.fit[members], kind="stable")[: size // 2]]
+    weakest = weakest[family.fit[weakest] < SURE]
+    rows = np.sort(np.append(weakest, np.setdiff1d(members, weakest))[:size])
+    aligned = align_to(family.built.models[0], family.sequences.take(rows), family.alphabet.size)
+    fold, unseen = np.arange(len(rows)) % _FOLDS + 1, np.zeros(len(family.member), np.int64)
+    folds = min(len(rows), _FOLDS) if len(rows) > 1 else 0
+    unseen[rows] = np.minimum(fold, folds)
+    models = [estimate(aligned, fold != left, family.alphabet) for left in range(folds + 1)]
+    return Models(models, rows, unseen)
+
+
+def _seek_relatives(family: Family, strays: NDArray[np.int64]) -> None:
+    """Score each stray against single members: a family's model may miss a rare branch."""
+    if not len(strays):
+        return
+    members, alphabet = np.flatnonzero(family.member), family.alphabet
+    members = members[np.argsort(family.fit[members], kind="stable")[:_SEARCHED]]
+    candidates = family.sequences.take(members)
+    for chunk in np.array_split(strays, -(-len(strays) // _SEARCHED)):
+        likeness = shared_words(family.sequences.take(chunk), candidates, alphabet)
+        turned = []
+        for stray, words in zip(chunk.tolist(), likeness, strict=True):
+            nearest = np.argsort(-words, kind="stable")[:_RELATIVES]
+            if alphabet is DNA:
+                nearest = nearest[words[nearest] > _NUCLEOTIDE_WORDS]
+            if not len(nearest):
+                continue
+            model = model_of(family.sequences[stray], alphabet)
+            bits, opposite = score_strands([model], 0 * nearest, candidates.take(nearest), alphabet)
+            if bits.max() - _KINSHIP > max(family.kinship[stray], family.fit[stray], 0):
+                family.kinship[stray] = bits.max() - _KINSHIP
+                turned += [stray] * int(opposite[bits.argmax()])
+        family.flip(np.array(turned, np.int64))

@@ -1,0 +1,67 @@
+"""Yu's method (2018): an outlier matches no model built from a random sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import DNA, GAP, Alphabet
+from budwood.core.sequences import Batch
+from budwood.ensemble.decompose import nested_pieces
+from budwood.ensemble.profiles import Model
+from budwood.families.outliers.model import describe_rows, estimate
+from budwood.families.outliers.scoring import flipped, score_strands
+from budwood.families.outliers.verdict import MIN_SEQUENCES
+from budwood.inference.distance_trees import nj
+from budwood.inference.distances import pairwise_distances
+from budwood.msa.strands import find_reversed
+from budwood.msa.subset import align_subset
+
+THRESHOLD = 1.0  # Bits.
+_LARGEST_SAMPLE = 300  # Keeps the time linear.
+
+
+class Sampling(NamedTuple):
+    share: float = 0.1
+    trials: int = 3
+    subset_size: int | None = 10  # None for a single model.
+
+
+def score_by_samples(
+    sequences: Batch, alphabet: Alphabet, sampling: Sampling, threads: int
+) -> NDArray[np.float64]:
+    """Return each sequence's best score in its worst trial. The order must be random.
+
+    An outlier that is sampled matches itself, but hardly in every trial.
+    """
+    count = len(sequences)
+    size = min(max(round(sampling.share * count), MIN_SEQUENCES), _LARGEST_SAMPLE, count)
+    first, worst = np.zeros(count, np.int64), np.full(count, np.inf)
+    for trial in range(sampling.trials):
+        sample = sequences.take((trial * size + np.arange(size)) % count)
+        models = _ensemble(align_quickly(sample, alphabet, threads), alphabet, sampling.subset_size)
+        bits = [score_strands([model], first, sequences, alphabet, threads)[0] for model in models]
+        worst = np.minimum(worst, np.max(bits, axis=0) - np.log2(len(models)))
+    return worst
+
+
+def align_quickly(sequences: Batch, alphabet: Alphabet, threads: int) -> NDArray[np.uint8]:
+    """Return the aligned rows of distinct sequences, all on one strand."""
+    if alphabet is DNA:
+        opposed = find_reversed(sequences, np.ones(len(sequences), np.int64))
+        sequences = flipped(sequences, np.flatnonzero(opposed))
+    return align_subset(sequences, alphabet, effort="quick", threads=threads).rows(sequences.data)
+
+
+def _ensemble(rows: NDArray[np.uint8], alphabet: Alphabet, subset_size: int | None) -> list[Model]:
+    subsets = [rows]
+    if subset_size and len(rows) > subset_size:
+        distances = pairwise_distances(rows, alphabet).matrix
+        tree = nj(distances, [str(row) for row in range(len(rows))])
+        tips = np.array(tree.tip_names, np.int64)
+        subsets = [rows[tips[piece.rows]] for piece in nested_pieces(tree, subset_size)]
+    used = (subset.compress((subset != GAP).any(0), axis=1) for subset in subsets)
+    return [
+        estimate(describe_rows(subset, alphabet.size), np.ones(len(subset), np.bool_), alphabet)
+        for subset in used
+    ]
