@@ -62,8 +62,9 @@ def test_from_upload_to_report_on_a_reference_built_in_the_page(page, server, wo
     page.set_input_files("#field-input", world.folder / "ref.fasta")
     page.set_input_files("#field-taxonomy", world.folder / "taxonomy.tsv")
     page.set_input_files("#field-tree", world.folder / "ref.nwk")
+    page.get_by_label("Name of the job").fill("Toy marker")
     press(page, "Run build")
-    assert outcome(page).startswith("Done")
+    assert outcome(page).startswith("Done") and "Toy marker" in report_text(page)
 
     press(page, "Use this reference")
     reads = world.reads(20)

@@ -148,6 +148,22 @@ def test_run_folders_and_results(tmp_path):
         api.placements.merge("ref")
 
 
+def test_a_run_on_many_markers_gives_one_at_a_time(tmp_path):
+    reads = {}
+    for marker, tips in {"L1": 8, "L2": 9}.items():
+        (folder := tmp_path / "ref" / marker).mkdir(parents=True)
+        reads[marker] = World.simulate(folder, tips).piece()
+        listing = strict_json(folder / "reference.json") | {"marker": marker}
+        (folder / "reference.json").write_text(json.dumps(listing))
+    (tmp_path / "ref" / "reference.json").write_text('{"format": 2, "markers": ["L1", "L2"]}')
+    result = api.place(reads, "run", reference="ref", labels="tipp", threads=1)
+    for placed in ("run", result):
+        (row,) = api.placements.label(placed, marker="L2", reference="ref").rows
+        assert (row.id, row.nearest_tip) == ("L2", "t0")
+        with pytest.raises(api.InputError, match="'L1', 'L2'; choose one with --marker"):
+            api.placements.merge(placed)
+
+
 def test_files_of_other_programs_come_through_whole(shared, tmp_path):  # F27, F28
     for path in sorted((shared / "formats" / "jplace").iterdir()):
         given = read_jplace(path)

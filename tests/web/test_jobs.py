@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from serving import Server
+from serving import Server, fasta_bytes
 from world import budwood
 
 ALIGNED = b">a\nAAAAACGT\n>b\nAAAACCGT\n>c\nAAGGCCGT\n>d\nTAGGCCGA\n"
@@ -36,6 +36,17 @@ def test_jobs_take_turns_and_can_be_cancelled(server):
         server.ask("DELETE", f"jobs/{job['id']}").json()
         assert not Path(job["folder"]).parent.exists()
     assert has_ended(child)
+
+
+@pytest.mark.parametrize(
+    ("kind", "result"),
+    [("place", "placements.jplace"), ("align", "tree.nwk"), ("outliers", "cleaned.fasta")],
+)
+def test_the_other_jobs_end_in_a_report(server, world, parts, kind, result):
+    reads = {"in.fasta": fasta_bytes({f"q{tip}": world.piece(tip, 0, 120) for tip in world.rows})}
+    job = server.run(kind, input=reads, **(parts if kind == "place" else {}))
+    assert (job["error"], job["report"]) == ("", True)
+    assert b"qt11" in server.ask("GET", f"jobs/{job['id']}/results/{result}").body
 
 
 def test_a_killed_job_says_so(server):

@@ -168,7 +168,7 @@ KINDS = {
             ),
             _DROP,
         ),
-        _file_outputs("alignment.fasta", "--table-out", f"{RESULTS}/sequences.tsv"),
+        _file_outputs("alignment.fasta", "--table-out", f"{RESULTS}/notes.tsv"),
     ),
     "tree": Kind(
         "Tree",

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from budwood import __version__
 from budwood.core.errors import InputError, some
 from budwood.core.output import SEAL
 from budwood.core.sequences import offsets_of
-from budwood.formats.files import FilePath, describe, naming, read_text
+from budwood.formats.files import STANDARD_INPUT, FilePath, describe, naming, read_text
 from budwood.formats.jplace import Jplace, parse_jplace, read_jplace
 from budwood.formats.names import fit_names
 from budwood.inference.edge_matching import carry
@@ -88,10 +88,10 @@ def _parts(given: Placed, marker: str | None) -> Iterator[_Part]:
             yield _Part(name, name, partial(given.placements.take, entries))
     elif isinstance(given, ProfileResult):
         for name, result in given.samples.items():
-            yield _Part(name, name, partial(_of_result, result))
+            yield _Part(name, name, partial(_of_result, result, marker))
     elif isinstance(given, PlaceResult):
         name = given.folder.name if given.folder else "sample"
-        yield _Part(name, name, partial(_of_result, given))
+        yield _Part(name, name, partial(_of_result, given, marker))
     elif not is_path(given):
         raise InputError(f"expected a jplace file, a folder or a result, not {given!r:.60}")
     else:
@@ -101,12 +101,19 @@ def _parts(given: Placed, marker: str | None) -> Iterator[_Part]:
             yield _Part(name, describe(file), partial(read_jplace, file))
 
 
-def _of_result(result: PlaceResult) -> Jplace:
-    return parse_jplace(result.jplace)
+def _of_result(result: PlaceResult, marker: str | None) -> Jplace:
+    return parse_jplace(result.markers[_marker(result.markers, marker, "the result")].jplace)
+
+
+def _marker(known: Collection[str], marker: str | None, source: object) -> str:
+    """Each marker has its own tree, so only one can be taken."""
+    if marker not in known and (marker is not None or len(known) > 1):
+        raise InputError(f"{source} has the markers {some(known)}; choose one with --marker")
+    return next(iter(known)) if marker is None else marker
 
 
 def _sample_name(path: Path) -> str:
-    name = _ENDING.sub("", path.name)
+    name = "stdin" if str(path) == STANDARD_INPUT else _ENDING.sub("", path.name)
     return (path.absolute().parent.name or name) if name in ("", *_DEFAULT_NAMES) else name
 
 
@@ -127,12 +134,10 @@ def _of_run(folder: Path, marker: str | None) -> Iterator[tuple[str, Path]]:
         try:
             record = json.loads(text)
             samples = {name: own["folder"] for name, own in record.get("samples", {}).items()}
-            files = dict(record.get("placements") or {marker: JPLACE})
+            files = dict(record.get("placements") or {marker or "": JPLACE})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"not the record of a run of place or profile ({error})") from error
-    if marker not in files and (marker is not None or len(files) > 1):
-        raise InputError(f"{folder} has the markers {some(files)}; choose one with --marker")
-    file = (files.get(marker) or next(iter(files.values()))).removesuffix(".gz")
+    file = files[_marker(files, marker, folder)]
     for name, own in (samples or {folder.resolve().name: ""}).items():
         paths = (folder / own / file, folder / own / f"{file}.gz")
         if path := next(filter(Path.exists, paths), None):

@@ -11,13 +11,14 @@ const MEANINGS = {
   "grafted.nwk": "The tree with your sequences as tips",
   "alignment.fasta": "The alignment",
   "tree.nwk": "The tree, in Newick",
-  "sequences.tsv": "What became of each sequence",
+  "notes.tsv": "What became of each sequence",
   "outliers.tsv": "Verdict and score of every sequence",
   "cleaned.fasta": "Your sequences without the outliers",
   "checks.tsv": "Sequences that need a look",
   "accuracy.tsv": "How often this reference's labels are right",
   "run.json": "Version, options and counts",
 };
+const OUTCOME = /\d placed|outliers? among|^Aligned |^Log-likelihood/;
 const ORDER = Object.keys(MEANINGS);
 
 export function jobScreen(setup, id, refresh) {
@@ -124,7 +125,7 @@ function statusOf(job) {
     return [line(), h("p", { className: "notice", role: "alert" }, job.error)];
   if (job.state === "done") {
     const outcome = job.messages.findLast(
-      (text) => /\d of [\d,]+ /.test(text) && !text.startsWith("warning: "),
+      (text) => OUTCOME.test(text) && !text.startsWith("warning: "),
     );
     return [line(`in ${duration(job.ended - job.started)}`), outcome && h("p", {}, outcome)];
   }
