@@ -72,34 +72,34 @@ def accuracy(bench: Bench) -> Report:
 
 
 def speed(bench: Bench) -> Report:
-    """CPU time of a whole command on one thread, against 253 families."""
+    """CPU time on one thread, against 253 families."""
     fold = prepare(bench)["random"][0]
     database, models = _build(bench, fold), peers.hmmbuild(bench, fold, _aligned(bench, fold))
     whole = fasta.read(fold.held_out)
     inputs = {
+        "set-up": dict([*whole.items()][:1]),
         "members": whole,
         "quarters": {id: row[len(row) // 4 : len(row) // 2] for id, row in whole.items()},
         "decoys": fasta.read(bench.shared / "data/families/pfam/decoys.fasta.gz"),
     }
-    checks, rows = [], []
+    _classify(bench, "speed/compile", database, fold.queries)
+    seconds = {}
     for kind, sequences in inputs.items():
         queries = fasta.write(fold.folder / f"{kind}.fasta", sequences)
-        theirs = peers.hmmsearch(bench, f"speed/hmmsearch-{kind}", models, queries).cost
-        _classify(bench, "speed/compile", database, fold.queries)
-        ours = _classify(bench, f"speed/budwood-{kind}", database, queries).cost
-        checks.append(Check(f"speed over hmmsearch, {kind}", theirs.cpu / ours.cpu, "at least", 2))
-        rows.append((kind, len(sequences), ours.cpu, theirs.cpu, ours.megabytes))
-    rows.append(
-        (
-            "building",
-            len(fold.training),
-            database.cost.cpu,
-            models.cost.cpu,
-            database.cost.megabytes,
-        )
-    )
+        ours = _classify(bench, f"speed/budwood-{kind}", database, queries)
+        theirs = peers.hmmsearch(bench, f"speed/hmmsearch-{kind}", models, queries)
+        seconds[kind] = np.array([ours.cost.cpu, theirs.cost.cpu])
+    rows = [(kind, len(inputs[kind]), *cpu, cpu[1] / cpu[0]) for kind, cpu in seconds.items()]
+    built = database.cost.cpu, models.cost.cpu
+    rows.append(("building from alignments", len(fold.training), *built, built[1] / built[0]))
+    start = seconds.pop("set-up")
+    ratios = {kind: (cpu - start)[1] / (cpu - start)[0] for kind, cpu in seconds.items()}
+    checks = [
+        Check(f"speed over hmmsearch, {kind}", ratio, "at least", 2, "set-up apart")
+        for kind, ratio in ratios.items()
+    ]
     return Report(
-        checks, [table(("Input", "Count", "budwood, s", "HMMER, s", "budwood, MB"), rows)]
+        checks, [table(("Whole command", "Count", "budwood, s", "HMMER, s", "Ratio"), rows)]
     )
 
 

@@ -118,7 +118,9 @@ def test_results_do_not_depend_on_batch_order_or_threads(database):
 def test_the_filters_keep_what_a_search_of_every_family_finds(database):
     peptides = Batch.join([row[:45].encode() for row in HELD_OUT.values()]).encode(PROTEIN)
     peptide, family = np.indices((len(peptides), len(database))).reshape(2, -1)
-    every = score_families(database.library, peptides, family, peptide).reshape(len(peptides), -1)
+    discount = composition_discount(peptides, database.library.background)
+    every = score_families(database.library, peptides, discount, family, peptide)
+    every = every.reshape(len(peptides), -1)
     rows = list(classify(database, {name: row[:45] for name, row in HELD_OUT.items()}))
     strong = np.flatnonzero(every.max(1) > 15)
     assert len(strong) > 130

@@ -22,7 +22,8 @@ LEAST_PASSING = 4  # So many of them, if the library is small.
 STRIKING = 10.0  # Bits above chance that pass the scan, however strong the best family is.
 SCAN_LEAD = 0.2  # Short of that, the share of the best family's bits that another needs.
 HOPEFUL = 2.0  # The E-value of the whole model up to which the ensemble is tried.
-LEAD = 0.4  # The share of the best whole model's bits that any but the next family needs.
+LEAD = 0.4  # The share of the best whole model's bits that another family needs.
+NOTABLE = 0.1  # Or the E-value that it needs, to be the runner-up.
 TAIL = 1 / 8  # Chance reaches s bits less often than this share of the bound, 2^-s.
 _CELLS = 1 << 22  # Pairs of a peptide and a family that are scanned at once.
 
@@ -56,12 +57,13 @@ def search(library: Library, peptides: Batch, offsets: Indices) -> Matches:
     leader = _largest(above, query[pairs.peptide], count)
     pairs = pairs.take(above >= np.minimum(SCAN_LEAD * leader, STRIKING))
 
-    whole = forward(library.profiles, library.first_model[pairs.family], peptides, pairs.peptide)
-    asking = query[pairs.peptide]
-    close = (whole >= LEAD * _largest(whole, asking, count)) | (_places(whole, asking) < 2)
-    pairs = pairs.take(close & (evalues(whole, families) <= HOPEFUL))
+    discount = composition_discount(peptides, library.background)
+    whole = _forward(library, library.first_model[pairs.family], peptides, pairs.peptide, discount)
+    asking, chance = query[pairs.peptide], evalues(whole, families)
+    close = (whole >= LEAD * _largest(whole, asking, count)) & (chance <= HOPEFUL)
+    pairs = pairs.take(close | ((_places(whole, asking) < 2) & (chance <= NOTABLE)))
 
-    bits, asking = score_families(library, peptides, *pairs), query[pairs.peptide]
+    bits, asking = score_families(library, peptides, discount, *pairs), query[pairs.peptide]
     kept = np.flatnonzero(_places(bits, asking * families + pairs.family) == 0)
     place = _places(bits[kept], asking[kept])
     kept, place = kept[place < 2], place[place < 2]
@@ -71,7 +73,11 @@ def search(library: Library, peptides: Batch, offsets: Indices) -> Matches:
 
 
 def score_families(
-    library: Library, peptides: Batch, family: Indices, peptide: Indices
+    library: Library,
+    peptides: Batch,
+    discount: NDArray[np.float32],
+    family: Indices,
+    peptide: Indices,
 ) -> NDArray[np.float64]:
     """Return the bits of pairs: the weighted mean of the odds under a family's models.
 
@@ -83,7 +89,6 @@ def score_families(
     plain = _forward(library, model, peptides, peptide[pair])
     bits = plain + library.prior[model]
     best = _places(bits, pair) == 0
-    discount = composition_discount(peptides, library.background)
     bias = plain[best] - _forward(library, model[best], peptides, peptide, discount)
     return np.logaddexp2.reduceat(bits, offsets[:-1]) - np.logaddexp2(0, bias)
 
@@ -122,8 +127,13 @@ def _scan(library: Library, peptides: Batch) -> tuple[_Pairs, NDArray[np.float64
         row, family = np.divmod(np.flatnonzero(above >= least[start:stop, None]), families)
         found.append((family, start + row, above[row, family]))
     family, peptide, units = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(family, kind="stable")
-    return _Pairs(family, peptide).take(order), (units / UNITS - longer[peptide])[order]
+    bits = units / UNITS - longer[peptide]
+    # A biased peptide passes with far more than its share.
+    kept = np.flatnonzero(
+        (_places(bits, peptide) < families * passing[peptide]) | (bits >= STRIKING)
+    )
+    order = kept[np.argsort(family[kept], kind="stable")]
+    return _Pairs(family, peptide).take(order), bits[order]
 
 
 def _largest(values: NDArray[Any], group: Indices, count: int) -> NDArray[Any]:
