@@ -1,0 +1,94 @@
+"""Put pseudo-exons in bins, and reads with them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.binning.composition import composition
+from budwood.binning.evidence import Evidence, Ties, ranked
+from budwood.binning.linking import absorb, link
+from budwood.binning.mixture import cluster, recluster
+from budwood.binning.pseudo_exons import PseudoExons
+from budwood.core.workers import ordered_map
+from budwood.kmers.counting import Chunk
+from budwood.kmers.graph import Links
+from budwood.kmers.tracing import build_index, trace
+
+_LENIENT = 0.01  # Reads of a popped variant differ from the graph by more than errors.
+
+
+class Located(NamedTuple):
+    """Where the reads of one chunk lie."""
+
+    homes: NDArray[np.int32]  # By read: a pseudo-exon, or -1.
+    visits: NDArray[np.int32]
+
+
+def locate(
+    pieces: PseudoExons,
+    chunks: Sequence[Chunk],
+    k: int,
+    stranded: bool,
+    error_rate: float,
+    threads: int,
+) -> Iterator[Located]:
+    source, target, depth = pieces.links
+    ways = np.append(source, target ^ 1), np.append(target, source ^ 1), np.append(depth, depth)
+    index = build_index(pieces.sequences, Links(*ways), k, stranded)
+
+    def work(chunk: Chunk) -> Located:
+        _, reads = chunk()
+        traces = trace(index, reads, max(error_rate, _LENIENT))
+        return Located(traces.homes.copy(), traces.visits)
+
+    return ordered_map(work, chunks, threads)
+
+
+def make_bins(
+    pieces: PseudoExons,
+    counts: NDArray[np.int64],
+    pairs: Ties,
+    k: int,
+    read_length: float,
+    wanted: int | None = None,
+) -> NDArray[np.int64]:
+    """Return each pseudo-exon's bin, or -1. Bins are numbered from the one with the most reads."""
+    if not len(counts):
+        return np.empty(0, np.int64)
+    bases = pieces.sequences.lengths.astype(np.float64)
+    kmers = bases - k + 1
+    share = kmers / (kmers + max(read_length - k, 0))
+    whole = Evidence(counts * share[:, None], kmers, bases, composition(pieces.sequences))  # type: ignore[arg-type]
+    source, target, depth = pieces.links
+    ties = Ties.joined([pairs, Ties.summed(source >> 1, target >> 1, depth)])
+
+    groups = link(whole, ties)
+    evidence, ties = whole.pooled(groups), ties.between(groups)
+    clusters = cluster(evidence)
+    found = clusters.max() + 1
+    units = np.where(clusters >= 0, clusters, found + np.cumsum(clusters < 0) - 1)
+    hosts = absorb(evidence.pooled(units), ties.between(units))[units]
+    labels = np.where(np.isin(hosts, hosts[clusters >= 0]), hosts, -1)
+    if wanted is not None and wanted != len(np.unique(labels[labels >= 0])):
+        labels = _in_number(evidence, labels, wanted)
+    return ranked(labels[groups], whole.reads.sum(axis=1))
+
+
+def _in_number(evidence: Evidence, labels: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:
+    """Keep the bins that fit within the number as they are."""
+    labels = ranked(labels, evidence.kmers)
+    moved = recluster(evidence, labels, wanted)
+    if wanted > labels.max():
+        return np.where(moved > labels.max(), moved, labels)
+    return np.where((labels >= 0) & (labels < wanted), labels, moved)
+
+
+def homes_of_pairs(homes: NDArray[np.int32], bins: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Choose one mate's pseudo-exon: a binned one, then the longer, which is less often shared.
+
+    `bins` ends in -1, for the reads that have no pseudo-exon.
+    """
+    ranks = homes % len(bins) + (bins[homes] < 0) * len(bins)
+    return np.where(ranks[::2] <= ranks[1::2], homes[::2], homes[1::2])

@@ -1,0 +1,73 @@
+"""The options of `bin`, checked."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal
+
+import psutil
+
+from budwood.binning.assembly import Settings
+from budwood.core.errors import InputError
+from budwood.jobs.options import check_choice, check_count
+from budwood.kmers.words import LONGEST
+
+Strand = Literal["forward", "reverse"]
+Stage = Literal["counts", "pseudo-exons", "bins"]
+KmerFormat = Literal["tsv", "npy"]
+
+_SHORTEST_K = 15
+_LEAST_MEMORY = 64 << 20
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])(?:I?B)?")
+
+
+@dataclass(frozen=True)
+class BinOptions:
+    """All that decides what a run writes, but the reads and the reference."""
+
+    k: int
+    stranded: Strand | None
+    min_count: int
+    keep_errors: bool
+    dominance: float
+    bins: int | None
+    until: Stage
+    kmers: KmerFormat | None
+    fastq: bool
+    compress: bool
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.k, Integral) and _SHORTEST_K <= self.k < LONGEST):
+            raise InputError(f"-k must be from {_SHORTEST_K} to {LONGEST - 1}, not {self.k!r}")
+        check_choice("--stranded", self.stranded, Strand)
+        check_choice("--until", self.until, Stage)
+        check_choice("--kmers", self.kmers, KmerFormat)
+        check_count("--min-count", self.min_count)
+        check_count("--bins", self.bins)
+        if not 0.5 <= self.dominance <= 1:
+            raise InputError(f"--dominance must lie between 0.5 and 1, not {self.dominance!r}")
+        if self.until != "bins" and (self.fastq or self.bins):
+            raise InputError(f"--fastq and --bins need bins, so not --until {self.until}")
+
+    @property
+    def settings(self) -> Settings:
+        stranded, clean = self.stranded is not None, not self.keep_errors
+        return Settings(int(self.k), stranded, int(self.min_count), clean, self.dominance)
+
+    @property
+    def suffix(self) -> str:
+        return ".gz" if self.compress else ""
+
+
+def memory_in_bytes(memory: int | str | None) -> int:
+    """Take bytes, or text such as `8G`; by default half of the machine's memory."""
+    if memory is None:
+        return int(psutil.virtual_memory().total) // 2
+    size = 0
+    if isinstance(memory, Integral):
+        size = int(memory)
+    elif found := _SIZE.fullmatch(str(memory).strip().upper()):
+        size = int(float(found[1]) * 1024 ** (1 + "KMGT".index(found[2])))
+    if size < _LEAST_MEMORY:
+        raise InputError(f"--memory must be a size such as 8G or 500M, from 64M up; not {memory!r}")
+    return size

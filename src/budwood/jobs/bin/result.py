@@ -1,0 +1,91 @@
+"""What `bin` returns, and the names of its files."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from budwood.core.errors import InputError
+from budwood.jobs.display import frame_of_tsv, summary_html, table_html
+from budwood.jobs.store import Store
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+PSEUDO_EXONS, GRAPH, COUNTS = "pseudo_exons.fasta", "graph.gfa", "counts.tsv"
+BINS, SUMMARY, BIN_COUNTS = "bins.tsv", "bin_summary.tsv", "bin_counts.tsv"
+CLEANING, READS = "cleaning.tsv", "reads.tsv"
+UNBINNED = "unbinned"
+Table = Literal["bin_summary", "bin_counts", "bins", "counts", "cleaning", "reads"]
+_TEXT = ("id", "bin", "sample", "pseudo_exon", "lineage", "step")
+
+
+class Bin(NamedTuple):
+    """A row of bin_summary.tsv."""
+
+    bin: str
+    pseudo_exons: int
+    bases: int
+    n50: int
+    gc: float
+    reads: int  # A pair counts once.
+    lineage: str
+    marker_hits: int
+
+
+class BinnedRead(NamedTuple):
+    id: str
+    bin: str | None
+    pseudo_exon: str | None
+    sample: str
+
+
+@dataclass(frozen=True)
+class BinResult:
+    """Bins, the one with the most reads first. The rest is fetched when asked for."""
+
+    samples: tuple[str, ...]
+    input: int  # Reads or pairs.
+    bins: tuple[Bin, ...] = field(repr=False)
+    error_rate: float | None
+    _store: Store = field(repr=False)
+    _files: tuple[str, ...] = field(repr=False)
+
+    @property
+    def folder(self) -> Path | None:
+        return self._store.path()
+
+    @property
+    def binned(self) -> int:
+        return sum(each.reads for each in self.bins)
+
+    @property
+    def pseudo_exons(self) -> dict[str, str]:
+        lines = self._read(PSEUDO_EXONS).decode().splitlines()
+        return {
+            head[1:].split()[0]: text for head, text in zip(lines[::2], lines[1::2], strict=True)
+        }
+
+    def reads(self) -> Iterator[BinnedRead]:
+        lines = io.BytesIO(self._read(READS))
+        next(lines)
+        for line in lines:
+            name, own, piece, sample = line[:-1].decode().split("\t")
+            yield BinnedRead(name, own or None, piece or None, sample)
+
+    def to_pandas(self, table: Table = "bin_summary") -> "DataFrame":
+        by_sample = table in ("counts", "bin_counts")  # A sample may be named like a column.
+        text = {"id", "bin"}.difference(self.samples) if by_sample else _TEXT
+        return frame_of_tsv(self._read(f"{table}.tsv"), text)
+
+    def _repr_html_(self) -> str:
+        facts = {"Samples": len(self.samples), "Reads": self.input, "In bins": self.binned}
+        rows = table_html(Bin._fields, self.bins, len(self.bins))
+        return summary_html("Bins", {**facts, "Folder": self.folder}, rows)
+
+    def _read(self, name: str) -> bytes:
+        for written in (name, f"{name}.gz"):
+            if written in self._files:
+                return self._store.read(written)
+        raise InputError(f"this run stopped before it made {name}")
