@@ -22,7 +22,7 @@ FILE_MAP = "file-map-for-tipp.txt"
 # For each role, a package's keys in order of preference. "taxa" is a table of taxa, and "taxids"
 # maps the tips to them.
 _PPLACER_KEYS = {
-    "alignment": ("aln_fasta", "aln_sto"),
+    "alignment": ("aln_sto", "aln_fasta"),  # Where there are both, the FASTA may be unaligned.
     "tree": ("tree", "tree_file"),
     "model": ("phylo_model", "phylo_model_file", "tree_stats"),
     "taxa": ("taxonomy",),

@@ -80,6 +80,7 @@ class LoadedReference:
     rows: Callable[[], NDArray[np.uint8]] = field(repr=False)  # The alignment as text.
     prepare: Callable[[], Prepared] = field(repr=False)  # Fits and indexes, the first time.
     spare_rows: Sequence[str] = field(repr=False, default=())
+    derived: dict[Any, Any] = field(repr=False, default_factory=dict)  # Kept for later calls.
 
     @cached_property
     def tip_rows(self) -> dict[str, int]:

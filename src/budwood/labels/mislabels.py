@@ -26,14 +26,14 @@ from budwood.placement.place import place
 from budwood.placement.sites import Sites
 from budwood.placement.tables import build_placer
 
-_FEWEST_TIPS = 6
+_FEWEST_TIPS, _FEWEST_WITNESSES = 6, 3
 _FOLDS, _MOST_FOLDS, _CHEAP_CELLS = 3, 16, 3_000_000
 _BATCH = 500
 _USUAL = 0.9  # The quantile of distances to the nearest kin that counts as a rank's spacing.
 # The detour to a tip's kin must pass this many spacings, this share of the distance to its nearest
 # neighbour, and this many changes.
-_SPACINGS, _FURTHER, _CHANGES = 0.75, 0.75, 8
-_GENUS = RANKS.index("genus")
+_SPACINGS, _FURTHER, _CHANGES = 0.5, 0.5, 8
+_CLASS, _FAMILY, _GENUS = map(RANKS.index, ("class", "family", "genus"))
 
 
 class Mislabel(NamedTuple):
@@ -43,6 +43,9 @@ class Mislabel(NamedTuple):
     neighbour: int
     to_neighbour: float
     to_kin: float  # Infinite if the taxon has no other tip.
+    # It is grossly wrong, or inside a foreign genus. Any other may be a true member of a taxon
+    # that is no clade, and is too far from its neighbours to matter to them.
+    misleads: bool
 
 
 class _Spots(NamedTuple):
@@ -57,34 +60,41 @@ class _Spots(NamedTuple):
 def find_mislabels(
     tree: Tree, alignment: NDArray[np.uint8], model: Model, taxonomy: Taxonomy, threads: int = 1
 ) -> list[Mislabel]:
-    """Go down the ranks; a tip that is found wrong has no say from then on."""
-    if np.count_nonzero(alignment.min(axis=1) < UNKNOWN) < _FEWEST_TIPS:
-        return []
-    inquiry = _Inquiry(tree, _leave_out(tree, alignment, model, threads), taxonomy)
-    doubts = [doubt for rank in range(len(RANKS)) for doubt in inquiry.judge(rank)]
-    return sorted(inquiry.conclude(*doubt) for doubt in doubts)
-
-
-def _leave_out(tree: Tree, alignment: NDArray[np.uint8], model: Model, threads: int) -> _Spots:
     """Tips take turns in the tree's order, so that neighbours are never away together."""
-    tips, lengths = len(alignment), np.count_nonzero(alignment < UNKNOWN, axis=1)
-    spots = _Spots(tree.tips.astype(np.int64), np.zeros(tips), np.zeros(tips), lengths)
+    tips, sites = len(alignment), np.count_nonzero(alignment < UNKNOWN, axis=1)
+    filled = np.flatnonzero(sites)
+    if len(filled) < _FEWEST_TIPS:
+        return []
+    spots = _Spots(tree.tips.astype(np.int64), np.zeros(tips), np.zeros(tips), sites)
     folds = min(max(_CHEAP_CELLS // (alignment.size * model.alphabet.size), _FOLDS), _MOST_FOLDS)
-    filled = np.flatnonzero(lengths)
     for fold in range(min(folds, len(filled))):
-        away, kept = filled[fold::folds], np.ones(tips, np.bool_)
-        kept[away] = False
-        pruned, old = tree.keep_tips(kept)
-        placer = build_placer(pruned, alignment[kept], model, threads)
-        batches = np.array_split(away, 1 + len(away) // _BATCH)
-        queries = (Sites.from_rows(alignment[rows]) for rows in batches)
-        for rows, found in zip(
-            batches, ordered_map(partial(place, placer), queries, threads), strict=True
-        ):
-            best = found.offsets[:-1]
-            spots.node[rows], spots.height[rows] = old[found.edge[best]], found.distal[best]
-            spots.pendant[rows] = found.pendant[best]
-    return spots
+        _place_again(filled[fold::folds], spots, tree, alignment, model, threads)
+    if not (doubted := _Inquiry(tree, spots, taxonomy).run()):
+        return []
+    # A tip that sits in the wrong place draws its close relatives there, until it is away too.
+    _place_again(np.array([each.tip for each in doubted]), spots, tree, alignment, model, threads)
+    return _Inquiry(tree, spots, taxonomy).run()
+
+
+def _place_again(
+    away: NDArray[np.int64],
+    spots: _Spots,
+    tree: Tree,
+    alignment: NDArray[np.uint8],
+    model: Model,
+    threads: int,
+) -> None:
+    kept = np.ones(len(alignment), np.bool_)
+    kept[away] = False
+    pruned, old = tree.keep_tips(kept)
+    placer = build_placer(pruned, alignment[kept], model, threads)
+    batches = np.array_split(away, 1 + len(away) // _BATCH)
+    queries = (Sites.from_rows(alignment[rows]) for rows in batches)
+    placed = ordered_map(partial(place, placer), queries, threads)
+    for rows, found in zip(batches, placed, strict=True):
+        best = found.offsets[:-1]
+        spots.node[rows], spots.height[rows] = old[found.edge[best]], found.distal[best]
+        spots.pendant[rows] = found.pendant[best]
 
 
 class _Inquiry:
@@ -106,7 +116,12 @@ class _Inquiry:
         ]
         self._within_genus = float(np.median(among_kin)) if among_kin else 0.0
 
-    def judge(self, rank: int) -> list[tuple[int, int, float]]:
+    def run(self) -> list[Mislabel]:
+        """Go down the ranks; a tip that is found wrong has no say from then on."""
+        doubts = [doubt for rank in range(len(RANKS)) for doubt in self._judge(rank)]
+        return sorted(self._conclude(*doubt) for doubt in doubts)
+
+    def _judge(self, rank: int) -> list[tuple[int, int, float]]:
         """Return (tip, rank, distance to its kin) for the tips that are wrong at this rank."""
         names = [*self._taxonomy.names, ""]
         own = {
@@ -117,35 +132,52 @@ class _Inquiry:
         size = Counter(own.values())
         kin = {tip: self._kin(tip, rank) for tip, taxon in own.items() if size[taxon] > 1}
         spacing = np.quantile([distance for distance, _ in kin.values()] or [0], _USUAL)
+        spacing *= 1 if rank < _GENUS else 2  # Many good genera are no clades in one gene's tree.
         strays = {tip for tip, (distance, _) in kin.items() if self._strays(tip, distance, spacing)}
-        # If its kin have strayed too, the taxon has no home, and either may be the right one.
-        doubts = [
-            (tip, rank, kin[tip][0])
-            for tip in strays
-            if kin[tip][1] not in strays or len(self._suggest(tip)) > rank
-        ]
-        lonely = (tip for tip, taxon in own.items() if size[taxon] == 1 and rank < _GENUS)
-        doubts += [(tip, rank, math.inf) for tip in lonely if self._intrudes(tip, rank)]
-        if len(self._silent) + len(doubts) + 3 > len(self._taxa):
-            return []  # Nobody would be left to go by.
-        self._silent.update(tip for tip, *_ in doubts)
+
+        def has_home(tip: int) -> bool:
+            """Otherwise the taxon is scattered, and any of its tips may be the right one."""
+            relative = kin[tip][1]
+            return relative not in strays and kin[relative][1] != tip
+
+        lonely = [tip for tip, taxon in own.items() if size[taxon] == 1 and rank < _GENUS]
+        to_kin = dict.fromkeys(lonely, math.inf) | {tip: kin[tip][0] for tip in sorted(strays)}
+        doubts = []
+        # The worst go first: a good tip may only have seemed to stray, beside a bad one.
+        for tip in sorted(to_kin, key=lambda tip: -to_kin[tip]):
+            if tip not in strays:
+                is_wrong = self._intrudes(tip, rank)
+            else:
+                is_wrong = self._strays(tip, to_kin[tip], spacing) and (
+                    has_home(tip) or len(self._suggest(tip)) > max(rank, _FAMILY)
+                )
+            if is_wrong and len(self._taxa) - len(self._silent) > _FEWEST_WITNESSES:
+                self._silent.add(tip)
+                doubts.append((tip, rank, to_kin[tip]))
         return doubts
 
-    def conclude(self, tip: int, rank: int, to_kin: float) -> Mislabel:
+    def _conclude(self, tip: int, rank: int, to_kin: float) -> Mislabel:
         """Keep the lineage above the wrong rank, and continue it as the neighbours suggest."""
         above, suggested = self._taxa[tip][:rank], self._suggest(tip)
         lineage = suggested if suggested[:rank] == above else above
-        distance, neighbour = next(self._outward(tip))
-        return Mislabel(tip, rank, [NO_TAXON, *lineage][-1], neighbour, distance, to_kin)
+        distance, neighbour = self._closest(tip)
+        is_gross = rank <= _CLASS and to_kin > 2 * distance
+        misleads = is_gross or len(lineage) > max(rank, _GENUS)
+        return Mislabel(tip, rank, [NO_TAXON, *lineage][-1], neighbour, distance, to_kin, misleads)
+
+    def _closest(self, tip: int) -> tuple[float, int]:
+        if self._nearest[tip][1] in self._silent:
+            self._nearest[tip] = next(self._outward(tip))
+        return self._nearest[tip]
 
     def _kin(self, tip: int, rank: int) -> tuple[float, int]:
-        taxon, (_, nearest) = self._taxa[tip][rank], self._nearest[tip]
-        if self._taxa[nearest][rank] == taxon and nearest not in self._silent:
-            return self._nearest[tip]
+        taxon, closest = self._taxa[tip][rank], self._closest(tip)
+        if self._taxa[closest[1]][rank] == taxon:
+            return closest
         return next(each for each in self._outward(tip) if self._taxa[each[1]][rank] == taxon)
 
     def _strays(self, tip: int, to_kin: float, spacing: float) -> bool:
-        near = self._nearest[tip][0]
+        near = self._closest(tip)[0]
         needed = max(_SPACINGS * spacing, _FURTHER * near, _CHANGES / self._spots.sites[tip])
         return to_kin - near > needed
 

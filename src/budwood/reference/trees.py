@@ -69,6 +69,13 @@ def root(tree: Tree, domains: NDArray[np.int32], outgroup: NDArray[np.bool_]) ->
     return rooting.reroot(tree, spot).tree
 
 
+def outgroup_of(tree: Tree) -> Sequence[str]:
+    """Return the tips on the smaller side of the root; an unrooted tree has none."""
+    first, *others = np.flatnonzero(tree.parent == tree.root)
+    cut = tree.tip_span[1][first]
+    return min(tree.tip_names[:cut], tree.tip_names[cut:], key=len) if len(others) == 1 else ()
+
+
 def _between_domains(tree: Tree, domains: NDArray[np.int32]) -> rooting.Spot | None:
     """Part the largest domain from the others, a few stray tips notwithstanding."""
     known = domains != NO_TAXON

@@ -23,6 +23,8 @@ from budwood.jobs.listing import LISTING, Listing, read_listing
 from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.parts import Lineages
 from budwood.jobs.references import checksum_of_listing, marker_by_content
+from budwood.jobs.report import write_report
+from budwood.jobs.results import REPORT
 from budwood.jobs.sources import is_path
 from budwood.jobs.store import Store, draft_store
 from budwood.jobs.tree.root import Outgroup, outgroup_names
@@ -131,6 +133,7 @@ def _write(
     own = marker_files(labelled=genes[0].lineages is not None, indexed=assembly.indexed)
     files = [home + name for home in homes for name in own]
     files += [CHECKS, ACCURACY, LISTING] if is_many else []
+    files.append(REPORT)
     with draft_store(folder, files, force=force, resumable=is_many) as store:
         summaries = assembly.run([store.within(home) for home in homes], threads)
         findings = [e for home in homes for e in checks.read_findings(store.path(home + CHECKS))]
@@ -145,6 +148,7 @@ def _write(
             for name, home, summary in zip(names, homes, summaries, strict=True)
         ]
         store.write_json(SEAL, _record(assembly, store, sources) | {"markers": markers})
+        write_report(store, threads)
     tips = {name: summary["tips"] for name, summary in zip(names, summaries, strict=True)}
     return BuildResult(folder.absolute(), tips, findings, accuracy)
 

@@ -11,6 +11,7 @@ from budwood.core.errors import InputError, some
 from budwood.core.taxonomy import Lineage
 from budwood.formats.files import FilePath
 from budwood.jobs.build.inputs import Gene, read_gene, stem
+from budwood.jobs.genomes import find_markers
 
 _GENOME = re.compile(r"[^.].*\.(fna|fa|fasta|fas|fsa)(\.(gz|bgz|bz2|xz|zst))?", re.IGNORECASE)
 _ASSEMBLY = re.compile(r"GC[AF]_\d{9}\.\d+")
@@ -47,8 +48,6 @@ def find_genes(
     families: Sequence[Gene], genomes: Mapping[str, Path], threads: int, *, least: int
 ) -> list[Gene]:
     """Leave out the markers that fewer than `least` genomes have."""
-    from budwood.jobs.genomes import find_markers
-
     log.info("Finding %d markers in %s genomes", len(families), f"{len(genomes):,}")
     found = find_markers({gene.name: _records(gene) for gene in families}, genomes, threads=threads)
     if bare := genomes.keys() - {genome for hits in found.values() for genome, _ in hits}:

@@ -156,7 +156,8 @@ class MarkerBuilder:
         )
         taxonomy = self._taxonomy(tree)
         domains = taxonomy.of_tip[:, 0] if taxonomy else np.full(len(rows), NO_TAXON, np.int32)
-        tree = trees.root(tree, domains, np.isin(tree.tip_names, choices.outgroup))
+        outgroup = choices.outgroup or (trees.outgroup_of(gene.tree) if gene.tree else ())
+        tree = trees.root(tree, domains, np.isin(tree.tip_names, outgroup))
         return self._labelled(Reference(rows[self._order(tree)], tree, model))
 
     def _check_labels(self, reference: Reference) -> Reference:
@@ -167,11 +168,14 @@ class MarkerBuilder:
         tree, names = reference.tree, reference.tree.tip_names
         found = find_mislabels(tree, reference.alignment, reference.model, taxonomy, self._threads)
         self.findings += [
-            checks.mislabelled(gene.name, names, taxonomy, each, kept=keep) for each in found
+            checks.mislabelled(gene.name, names, taxonomy, each, kept=keep or not each.misleads)
+            for each in found
         ]
         if not keep:
             own = {name: gene.lineages[name] for name in names}
-            own |= {names[each.tip]: taxonomy.lineage(each.taxon) for each in found}
+            own |= {
+                names[each.tip]: taxonomy.lineage(each.taxon) for each in found if each.misleads
+            }
             self._gene = replace(gene, lineages=own)
         return self._labelled(reference)
 
