@@ -172,8 +172,11 @@ def test_f9_rare_amino_acids(proteins, place, out):
 
 
 def test_f10_wrong_alphabet(world, proteins, refused, place, tmp_path):
-    for query, reference in (("MEEFLPQ", world), (world.piece(), proteins)):
-        message = refused("place", fasta(tmp_path / "q.fa", {"q": query}), *reference.parts())
+    for query, options in (
+        ("MEEFLPQ", world.parts()),
+        (world.piece(length=len(proteins.rows["t0"])), [*proteins.parts(), "--aligned"]),
+    ):
+        message = refused("place", fasta(tmp_path / "q.fa", {"q": query}), *options)
         assert "protein" in message and "DNA" in message and "q.fa" in message
     rna = "." * 300 + world.piece().replace("T", "U")
     odd, dna, twin = place({"odd": "MEEFLPQ" * 9, "dna": world.piece(), "rna": rna})

@@ -2,12 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP, Alphabet
+
+
+class Spans(NamedTuple):
+    """Text i is `text[start[i]:stop[i]]`; unlike a batch, this can point into a file's bytes."""
+
+    text: NDArray[np.uint8]
+    start: NDArray[np.int64]
+    stop: NDArray[np.int64]
+
+    def take(self, rows: NDArray[np.int64] | slice) -> "Spans":
+        return Spans(self.text, self.start[rows].copy(), self.stop[rows].copy())
+
+    def texts(self) -> list[bytes]:
+        view, ends = self.text.data, zip(self.start.tolist(), self.stop.tolist(), strict=True)
+        return [bytes(view[start:stop]) for start, stop in ends]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,6 +50,10 @@ class Batch:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    @property
+    def spans(self) -> Spans:
+        return Spans(self.data, self.offsets[:-1], self.offsets[1:])
 
     def take(self, indices: NDArray[np.integer]) -> "Batch":
         positions, offsets = gather(self.offsets, indices)

@@ -13,7 +13,7 @@ from budwood.formats.taxon_counts import clade_counts
 from budwood.jobs.results import PROFILE, UNCLASSIFIED, Abundance, number
 from budwood.jobs.samples import Named
 from budwood.jobs.store import Store
-from budwood.jobs.writers import Tally
+from budwood.jobs.writers import Tally, rounded
 
 EXPORTS = _BIOM, _CAMI = ("profile.biom", "profile.cami")
 KRAKEN = "kraken.kreport"
@@ -23,30 +23,35 @@ def write_profile(
     store: Store, taxonomy: Taxonomy, samples: Sequence[Named], tallies: Sequence[Tally]
 ) -> None:
     counts = np.stack([tally.taxa for tally in tallies], axis=1)
+    depths = np.stack([each.taxa if each.depth is None else each.depth for each in tallies], axis=1)
     names = [sample.name for sample in samples]
     with store.open(PROFILE) as stream:
         stream.write("\t".join(Abundance._fields).encode() + b"\n")
-        for name, clades in zip(names, clade_counts(taxonomy, counts).T, strict=True):
-            stream.write("".join(_rows(name, taxonomy, clades)).encode())
+        clades = (clade_counts(taxonomy, each).T for each in (counts, depths))
+        for name, reads, depth in zip(names, *clades, strict=True):
+            stream.write("".join(_rows(name, taxonomy, reads, depth)).encode())
     store.write(_BIOM, format_biom(taxonomy, counts, names, [s.metadata for s in samples]))
-    store.write(_CAMI, format_cami(taxonomy, counts, names))
+    store.write(_CAMI, format_cami(taxonomy, depths, names))
     for sample, tally in zip(samples, tallies, strict=True):
         rejected = sum(tally.counts().left_out.values())
-        store.write(sample.prefix + KRAKEN, format_kraken(taxonomy, tally.taxa, rejected))
+        reads = tally.taxa if tally.depth is None else rounded(tally.taxa, 0)
+        store.write(sample.prefix + KRAKEN, format_kraken(taxonomy, reads, rejected))
 
 
-def _rows(sample: str, taxonomy: Taxonomy, clades: NDArray[np.float64]) -> Iterator[str]:
+def _rows(
+    sample: str, taxonomy: Taxonomy, reads: NDArray[np.float64], depth: NDArray[np.float64]
+) -> Iterator[str]:
     """Yield each rank's taxa, the commonest first. A sample with no marker reads has no rows."""
-    total, lineages = float(clades[-1]), taxonomy.lineages
-    named = [taxon for taxon in np.flatnonzero(clades[:-1]).tolist() if taxonomy.names[taxon]]
-    named.sort(key=lambda taxon: (-clades[taxon], lineages[taxon]))
-    for depth, rank in enumerate(RANKS if total else ()):
+    total, lineages = float(depth[-1]), taxonomy.lineages
+    named = [taxon for taxon in np.flatnonzero(depth[:-1]).tolist() if taxonomy.names[taxon]]
+    named.sort(key=lambda taxon: (-depth[taxon], lineages[taxon]))
+    for level, rank in enumerate(RANKS if total else ()):
+        taxa = [taxon for taxon in named if taxonomy.rank[taxon] == level]
         rows = [
-            (taxonomy.names[taxon], taxonomy.taxid[taxon] or "", lineages[taxon], clades[taxon])
-            for taxon in named
-            if taxonomy.rank[taxon] == depth
+            (taxonomy.names[at], taxonomy.taxid[at] or "", lineages[at], reads[at], depth[at])
+            for at in taxa
         ]
-        rest = max(0.0, total - sum(reads for *_, reads in rows))
-        for taxon, taxid, lineage, reads in (*rows, (UNCLASSIFIED, "", UNASSIGNED, rest)):
-            shown = f"{number(round(reads, 9))}\t{reads / total:.10g}"
+        rest = (max(0.0, each[-1] - sum(each[taxa].tolist())) for each in (reads, depth))
+        for taxon, taxid, lineage, count, part in (*rows, (UNCLASSIFIED, "", UNASSIGNED, *rest)):
+            shown = f"{number(round(count, 9))}\t{part / total:.10g}"
             yield f"{sample}\t{rank}\t{taxon}\t{taxid}\t{lineage}\t{shown}\n"

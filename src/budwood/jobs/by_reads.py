@@ -4,7 +4,6 @@ import json
 import logging
 from collections import Counter
 from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,15 @@ from budwood.jobs.samples import Named
 from budwood.jobs.sources import Source
 from budwood.jobs.store import Store
 from budwood.jobs.vetting import vet
-from budwood.jobs.writers import Tally, placement_files, writing_placements
+from budwood.jobs.writers import Tally
 
 _CHECKPOINT = "finished.json"  # Stays in the draft.
 log = logging.getLogger(__name__)
 
 
 class ReadSamples:
+    shotgun: list[bool]  # By sample, once they are vetted.
+
     def __init__(self, samples: list[tuple[Named, Source]]) -> None:
         self.samples = [sample for sample, _ in samples]
         self._sources = [source for _, source in samples]
@@ -31,13 +32,11 @@ class ReadSamples:
 
     def vet(self, run: Run) -> None:
         """Look at the start of every sample; all of them may be too much to read twice."""
-        self._sources = [
-            vet(source, run.reference, unique_for=run.options.needs_distinct_ids, chunks_ahead=1)
-            for source in self._sources
-        ]
+        self._sources = [vet(source, run.panel, run.options, 1) for source in self._sources]
+        self.shotgun = [source.searched_as is not None for source in self._sources]
 
-    def sample_options(self, options: Options) -> Options:
-        return options
+    def sample_files(self, run: Run) -> list[list[str]]:
+        return [run.files(source) for source in self._sources]
 
     def shared_files(self, options: Options) -> list[str]:
         return []
@@ -54,31 +53,25 @@ class ReadSamples:
             log.info(
                 "Resuming: %d of %d samples are done", len(tallies) - len(waiting), len(stores)
             )
-        chunks = run.chunks([self._sources[index] for index in waiting])
-        for place, own in groupby(chunks, lambda chunk: chunk.source):
-            index = waiting[place]
-            with writing_placements(stores[index], run.reference, run.options) as writer:
-                for chunk in own:
-                    writer.write(chunk.ids, chunk.outcomes)
-                    writer.tally.handling.update(chunk.handling)
-                    if not chunk.ids:  # The last: do not wait on the next sample's first.
-                        break
-            tallies[index], counts = writer.tally, writer.tally.counts()
-            stores[index].write_json(SEAL, run.record(self._sources[index].inputs, counts))
-            _checkpoint(run, stores[index].path(), self._sources[index], writer.tally)
+        placed = run.place([self._sources[at] for at in waiting], [stores[at] for at in waiting])
+        for index, tally in zip(waiting, placed, strict=True):
+            tallies[index], source, counts = tally, self._sources[index], tally.counts()
+            stores[index].write_json(SEAL, run.record(source.inputs, counts, self.shotgun[index]))
+            _checkpoint(run, stores[index].path(), source, tally)
             announce(self.samples[index].name, counts)
         return [tally for tally in tallies if tally], {}
 
 
 def _fingerprint(run: Run, folder: Path, source: Source) -> list[Any]:
-    sizes = [(folder / name).stat().st_size for name in (*placement_files(run.options), SEAL)]
+    sizes = [(folder / name).stat().st_size for name in (*run.files(source), SEAL)]
     return [run.settings(), source.inputs, source.stamp, sizes]
 
 
 def _checkpoint(run: Run, folder: Path | None, source: Source, tally: Tally) -> None:
     if folder and source.stamp:
         taxa = np.flatnonzero(tally.taxa)
-        counts = (tally.statuses.tolist(), taxa.tolist(), tally.taxa[taxa].tolist(), tally.handling)
+        by_taxon = [each[taxa].tolist() for each in (tally.taxa, tally.depth) if each is not None]
+        counts = (tally.statuses.tolist(), len(tally.taxa), taxa.tolist(), by_taxon, tally.handling)
         (folder / _CHECKPOINT).write_text(json.dumps([_fingerprint(run, folder, source), *counts]))
 
 
@@ -88,10 +81,10 @@ def _resume(run: Run, folder: Path | None, source: Source) -> Tally | None:
         return None
     with suppress(OSError, ValueError):
         saved = json.loads((folder / _CHECKPOINT).read_bytes())
-        fingerprint, statuses, taxa, counts, handling = saved
+        fingerprint, statuses, size, taxa, by_taxon, handling = saved
         if fingerprint == _fingerprint(run, folder, source):
-            tally = Tally(np.array(statuses), Tally.empty(run.reference).taxa, Counter(handling))
-            tally.taxa[taxa] = counts
-            return tally
+            whole = np.zeros((len(by_taxon), size))
+            whole[:, taxa] = by_taxon
+            return Tally(np.array(statuses), whole[0], Counter(handling), *whole[1:])
     (folder / _CHECKPOINT).unlink(missing_ok=True)
     return None

@@ -8,21 +8,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.errors import some
+from budwood.core.errors import InputError, some
 from budwood.core.output import SEAL
 from budwood.formats.files import FilePath, describe
 from budwood.jobs.options import Options
 from budwood.jobs.outcomes import PLACED, without_sequence
 from budwood.jobs.results import Counts, number
-from budwood.jobs.run import Run, announce
+from budwood.jobs.run import Progress, Run, announce
 from budwood.jobs.samples import Metadata, name_samples
 from budwood.jobs.sources import Source
 from budwood.jobs.store import Store
-from budwood.jobs.vetting import vet
+from budwood.jobs.vetting import vet_for_marker
 from budwood.jobs.writers import Tally, placement_files, writing_placements
 
 FILTERED_TABLE = "filtered-table.tsv"
 log = logging.getLogger(__name__)
+
+
+def _of_a_sample(options: Options) -> Options:
+    """One tree and one alignment serve all samples."""
+    return replace(options, graft=False, extended_alignment=False)
 
 
 class TableSamples:
@@ -37,6 +42,7 @@ class TableSamples:
         known = dict.fromkeys(self._ids)
         self._table = read_counts(table, known)
         self.samples = name_samples(self._table.samples, metadata)
+        self.shotgun = [False] * len(self.samples)
         self.inputs = [*source.inputs, describe(table)]
         for notice in self._table.notices:
             log.warning("%s", notice)
@@ -47,23 +53,30 @@ class TableSamples:
             log.warning("sequences that the table lacks count for nothing: %s", some(uncounted))
 
     def vet(self, run: Run) -> None:
-        self._source = vet(self._source, run.reference, unique_for="a count table")
+        if not run.panel.is_single:
+            raise InputError(
+                f"--table counts variants of one marker, but {run.panel.about.name} has "
+                f"{len(run.panel.names)}; give the folder of one"
+            )
+        marker = run.panel.markers[0]
+        self._source = vet_for_marker(self._source, marker, unique_for="a count table")
 
-    def sample_options(self, options: Options) -> Options:
-        """One tree and one alignment serve all samples."""
-        return replace(options, graft=False, extended_alignment=False)
+    def sample_files(self, run: Run) -> list[list[str]]:
+        return [placement_files(_of_a_sample(run.options))] * len(self.samples)
 
     def shared_files(self, options: Options) -> list[str]:
         return placement_files(options) + [FILTERED_TABLE] * options.graft
 
     def place(self, run: Run, store: Store) -> tuple[list[Tally], dict[str, Any]]:
         """Return each sample's tally, and more for run.json."""
-        parts = []
-        with writing_placements(store, run.reference, run.options) as writer:
+        parts, marker = [], run.panel.markers[0]
+        with writing_placements(store, marker, run.options) as writer:
             for chunk in run.chunks([self._source]):
                 writer.write(chunk.ids, chunk.outcomes)
                 writer.tally.handling.update(chunk.handling)
                 parts.append(chunk.outcomes)
+                if run.progress:
+                    run.progress(Progress(int(writer.tally.statuses.sum()), chunk.share_read))
         self.variant_counts = writer.tally.counts()
         announce("Variants", self.variant_counts)
         names = [*self._ids, *self._strays]
@@ -72,12 +85,12 @@ class TableSamples:
         of_feature = np.array([position[name] for name in self._table.features], np.int64)
         if run.options.graft:
             self._write_filtered(store, outcomes["status"][of_feature] == PLACED)
-        tallies, options = [], self.sample_options(run.options)
+        tallies, options = [], _of_a_sample(run.options)
         for column, sample in enumerate(self.samples):
             features, masses = self._table.sample(column)
             order = np.argsort(of_feature[features])
             present, own = of_feature[features][order], store.within(sample.prefix)
-            with writing_placements(own, run.reference, options, weighted=True) as writer:
+            with writing_placements(own, marker, options, weighted=True) as writer:
                 writer.write([names[i] for i in present.tolist()], outcomes[present], masses[order])
             own.write_json(SEAL, run.record(self.inputs, writer.tally.counts()))
             tallies.append(writer.tally)

@@ -15,9 +15,10 @@ from budwood.core.output import SEAL, check_output
 from budwood.formats.files import FilePath
 from budwood.jobs.by_reads import ReadSamples
 from budwood.jobs.community import amplicons, sequence_pairs
+from budwood.jobs.markers import Panel
 from budwood.jobs.options import Options, check_count, own_threads
 from budwood.jobs.profile import run_profile
-from budwood.jobs.references import open_reference
+from budwood.jobs.references import open_markers, open_reference
 from budwood.jobs.results import ProfileResult
 from budwood.jobs.run import Run, Watcher
 from budwood.jobs.samples import name_samples
@@ -74,7 +75,9 @@ def demo(
         truth = Counter(filter(None, species))
         rows = (f"{name}\t{reads}\n" for name, reads in truth.most_common())
         files["truth.tsv"] = "".join(["species\treads\n", *rows]).encode()
-        run = Run("demo", reference, Options(trim_primers=True), cores, progress)
+        run = Run(
+            "demo", Panel(open_markers(reference)), Options(trim_primers=True), cores, progress
+        )
         design = ReadSamples([(name_samples([SAMPLE], {})[0], source)])
         result = run_profile(run, design, output, force, files)
     genera = Counter(name.split()[0] for name in truth.elements())

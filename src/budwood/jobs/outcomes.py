@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP
 from budwood.core.sequences import Batch
-from budwood.core.taxonomy import NO_TAXON, UNASSIGNED
+from budwood.core.taxonomy import NO_TAXON, UNASSIGNED, Taxonomy
 from budwood.formats.jplace import format_placements
 from budwood.formats.numbers import format_cells
 from budwood.jobs.options import Options
@@ -27,6 +27,7 @@ OUTCOME = np.dtype(
         ("row", object),  # Of reads.tsv, after the id.
         ("placement", object),  # Of the jplace file.
         ("aligned", object),  # An AlignedRead, if the extended alignment is wanted.
+        ("key", object),
         ("taxon", np.int32),
         ("edge", np.int32),  # Of the best placement, as are the two lengths.
         ("distal", np.float32),
@@ -44,16 +45,49 @@ class AlignedRead(NamedTuple):
     strand: int
 
 
+class _Cells(NamedTuple):
+    """A reference's names as bytes; the last of each is for none."""
+
+    lineages: NDArray[np.object_]
+    taxids: NDArray[np.object_]
+    tips: NDArray[np.object_]
+    markers_and_strands: NDArray[np.object_]  # By strand: none, forward, reverse.
+
+    @classmethod
+    def of(cls, reference: LoadedReference) -> "_Cells":
+        taxonomy, marker = reference.taxonomy, " ".join(reference.about.marker.split())
+        taxids = taxonomy.taxid.tolist() if taxonomy else []
+        return cls(
+            _cells(taxonomy.lineages if taxonomy else [UNASSIGNED]),
+            _cells([str(taxid or "") for taxid in (*taxids, 0)]),
+            _cells([*reference.tip_names, ""]),
+            _cells(["\t", f"{marker}\t+", f"{marker}\t-"]),
+        )
+
+
+def unplaced_row(status: str) -> bytes:
+    return f"\t{UNASSIGNED}\t0\t{status}".encode() + b"\t" * (len(COLUMNS) - 4)
+
+
+def relabelled(row: bytes, taxonomy: Taxonomy, taxon: int, confidence: float) -> bytes:
+    _, _, _, status, _, rest = row.split(b"\t", 5)
+    taxid = "" if taxon == NO_TAXON else taxonomy.taxid[taxon] or ""
+    label = f"\t{taxonomy.lineages[taxon]}\t{round(confidence, 4):g}\t{status.decode()}\t{taxid}\t"
+    return label.encode() + rest
+
+
 def without_sequence() -> NDArray[np.void]:
-    row = f"\t{UNASSIGNED}\t0\tno_sequence" + "\t" * (len(COLUMNS) - 4)
-    return np.array([(row.encode(), b"", None, NO_TAXON, -1, 0, 0, len(STATUSES) - 1)], OUTCOME)
+    blank = b"", None, b"", NO_TAXON, -1, 0, 0, len(STATUSES) - 1
+    return np.array([(unplaced_row("no_sequence"), *blank)], OUTCOME)
 
 
 class Examiner:
     """A pure, thread-safe function from sequences to their outcomes."""
 
-    def __init__(self, reference: LoadedReference, options: Options) -> None:
-        prepared, taxonomy = reference.prepare(), reference.taxonomy
+    def __init__(
+        self, reference: LoadedReference, options: Options, *, weighs_origins: bool = False
+    ) -> None:
+        prepared, kept = reference.prepare(), reference.derived
         settings = Settings(
             aligned=options.aligned,
             labels=options.labels,
@@ -61,24 +95,28 @@ class Examiner:
             alignment_support=options.alignment_support,
             placement_support=options.placement_support,
             placement_subset_size=options.placement_subset_size,
+            weighs_origins=weighs_origins,
         )
-        self._analyse = Analyser(
-            prepared.tree, reference.alphabet, taxonomy, prepared.index, settings
-        )
+        last, analyser = kept.get(Analyser, (None, None))
+        if last != settings:
+            parts = prepared.tree, reference.alphabet, reference.taxonomy, prepared.index
+            kept[Analyser] = _, analyser = settings, Analyser(*parts, settings)
+        if _Cells not in kept:
+            kept[_Cells] = _Cells.of(reference)
+        self._analyse: Analyser = analyser
+        self._names: _Cells = kept[_Cells]
         self._alphabet = reference.alphabet
         self._keep_alignments = options.extended_alignment
-        self._lineages = _cells(taxonomy.lineages if taxonomy else [UNASSIGNED])
-        taxids = taxonomy.taxid.tolist() if taxonomy else []
-        self._taxids = _cells([str(taxid or "") for taxid in (*taxids, 0)])
         self._statuses = _cells(STATUSES)
-        self._tips = _cells([*reference.tip_names, ""])
-        marker = " ".join(reference.about.marker.split())
-        self._markers_and_strands = _cells(["\t", f"{marker}\t+", f"{marker}\t-"])
 
     def __call__(self, keys: Sequence[Key]) -> NDArray[np.void]:
-        outcomes = np.empty(len(keys), OUTCOME)
-        if not keys:
-            return outcomes
+        return self.examine(keys)[0] if keys else np.empty(0, OUTCOME)
+
+    def examine(
+        self, keys: Sequence[Key], turned: NDArray[np.bool_] | bool = False
+    ) -> tuple[NDArray[np.void], Findings]:
+        """`turned` marks the sequences that were taken from the other strand of their reads."""
+        outcomes, names = np.empty(len(keys), OUTCOME), self._names
         text = Batch.join([key[0] if isinstance(key, tuple) else key for key in keys])
         mates = None
         if tuple in set(map(type, keys)):
@@ -96,26 +134,27 @@ class Examiner:
 
         edge, weight, pendant = of_best(rows.edge), of_best(rows.weight), of_best(rows.pendant)
         cells = (
-            self._lineages[found.taxon].tolist(),
+            names.lineages[found.taxon].tolist(),
             format_cells([np.nan_to_num(found.confidence)], [4]),
             self._statuses[found.status].tolist(),
-            self._taxids[found.taxon].tolist(),
-            self._markers_and_strands[np.where(placed, found.strand, 0)].tolist(),
+            names.taxids[found.taxon].tolist(),
+            names.markers_and_strands[placed * np.where(turned, -1, 1) * found.strand].tolist(),
             format_cells([edge, weight, pendant], [0, 4, 6]),
-            self._tips[np.where(placed, found.nearest_tip, -1)].tolist(),
+            names.tips[np.where(placed, found.nearest_tip, -1)].tolist(),
             format_cells([np.where(placed, found.tip_distance, np.nan), found.score], [6, 1]),
         )
         outcomes["row"] = list(map(b"\t".join, zip([b""] * len(keys), *cells, strict=True)))
         outcomes["placement"] = format_placements(
             rows.offsets, rows.edge, rows.likelihood, rows.weight, rows.distal, rows.pendant
         )
+        outcomes["key"] = np.fromiter(keys, object, len(keys))
         outcomes["taxon"], outcomes["status"] = found.taxon, found.status
         outcomes["edge"] = np.where(placed, edge, -1)
         outcomes["distal"], outcomes["pendant"] = of_best(rows.distal), pendant
         if self._keep_alignments:
             _keep_alignments(outcomes["aligned"], text, queries.data != GAP, found)
             self._show_aligned_mates(keys, outcomes["aligned"])
-        return outcomes
+        return outcomes, found
 
     def _show_aligned_mates(self, keys: Sequence[Key], kept: NDArray[np.object_]) -> None:
         """Where a pair was placed by its second read alone, that read stands for it."""

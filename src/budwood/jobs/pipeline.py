@@ -83,7 +83,7 @@ def _tasks(sources: Iterable[Source], merge: bool, trim: bool) -> Iterator[_Task
                 continue
             if memo.size > MEMO_BYTES:
                 memo = _Memo()
-            keys, handling = _keys(reads, merge, trim)
+            keys, handling = keys_of(reads, merge, trim)
             numbers, new = memo.number(keys)
             letters = sum(map(len, reads.sequences)) + sum(map(len, reads.mates or ()))
             memo.size += len(new) * (_OUTCOME_BYTES + letters // len(keys))
@@ -92,7 +92,7 @@ def _tasks(sources: Iterable[Source], merge: bool, trim: bool) -> Iterator[_Task
         yield _Task(Chunk(place, [], pending, {}, 1.0), memo, [], [])
 
 
-def _keys(reads: Reads, merge: bool, trim: bool) -> tuple[Sequence[Key], dict[str, int]]:
+def keys_of(reads: Reads, merge: bool, trim: bool) -> tuple[Sequence[Key], dict[str, int]]:
     """Merge pairs and cut primers, so that reads of one molecule become one key."""
     handling: dict[str, int] = {}
     if reads.mates is None and not trim:

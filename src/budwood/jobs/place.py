@@ -6,15 +6,17 @@ from pathlib import Path
 from budwood.core.errors import InputError
 from budwood.core.output import SEAL, check_output
 from budwood.formats.files import FilePath
+from budwood.jobs.keepsakes import TIPS, write_tips
+from budwood.jobs.markers import Panel
 from budwood.jobs.options import LabelRule, Options, own_threads
 from budwood.jobs.parts import Lineages
-from budwood.jobs.references import LoadedReference, open_reference
+from budwood.jobs.references import LoadedReference, Markers, open_markers
 from budwood.jobs.results import PlaceResult
 from budwood.jobs.run import Run, Watcher, announce
 from budwood.jobs.sources import Records, from_files, from_records, is_path
 from budwood.jobs.store import draft_store
 from budwood.jobs.vetting import vet
-from budwood.jobs.writers import placement_files, writing_placements
+from budwood.jobs.writers import placement_files
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ def place(
     output: FilePath | None = None,
     *,
     mates: FilePath | None = None,
-    reference: FilePath | LoadedReference | None = None,
+    reference: FilePath | LoadedReference | Markers | None = None,
     alignment: FilePath | Records | None = None,
     tree: FilePath | None = None,
     model: FilePath | None = None,
@@ -66,25 +68,24 @@ def place(
         source = from_records(queries)
     else:
         raise InputError("give pairs in memory as (id, sequence, mate) records")
-    files = placement_files(options)
     if output is not None:
-        check_output(Path(output), files, force=force)
+        check_output(Path(output), placement_files(options, ()), force=force)
     with own_threads(threads) as cores:
-        loaded = open_reference(
+        loaded = open_markers(
             *(reference, alignment, tree, model, taxonomy, alignment_subset_size, seed, cores),
             aligned=aligned,
             calibrates=labels != "tipp",
         )
-        source = vet(source, loaded, aligned=aligned, unique_for=options.needs_distinct_ids)
-        run = Run("place", loaded, options, cores, progress)
-        with draft_store(output, files, force=force) as store:
+        run = Run("place", Panel(loaded), options, cores, progress)
+        source = vet(source, run.panel, options)
+        shotgun = source.searched_as is not None
+        with draft_store(output, [*run.files(source), TIPS], force=force) as store:
             run.start()
             log.info("Placing %s", source.name)
-            with writing_placements(store, loaded, options) as writer:
-                for chunk in run.chunks([source]):
-                    writer.write(chunk.ids, chunk.outcomes)
-                    writer.tally.handling.update(chunk.handling)
-            counts = writer.tally.counts()
-            store.write_json(SEAL, run.record(source.inputs, counts))
+            [tally] = run.place([source], [store])
+            counts = tally.counts()
+            if output is not None:  # Only a report needs them.
+                write_tips(store, loaded.markers)
+            store.write_json(SEAL, run.record(source.inputs, counts, shotgun))
     announce(source.name, counts)
-    return PlaceResult(counts, loaded.prepare().model, store.published(output), options.suffix)
+    return run.result(counts, store.published(output), shotgun)

@@ -9,21 +9,22 @@ import numpy as np
 
 from budwood.core.errors import InputError
 from budwood.core.output import SEAL, check_output
-from budwood.core.taxonomy import Taxonomy
 from budwood.formats.files import FilePath
 from budwood.jobs.abundance import EXPORTS, KRAKEN, write_profile
 from budwood.jobs.by_reads import ReadSamples
 from budwood.jobs.by_table import TableSamples
+from budwood.jobs.keepsakes import TIPS, write_tips
+from budwood.jobs.markers import Panel
 from budwood.jobs.options import LabelRule, Options, own_threads
 from budwood.jobs.parts import Lineages
-from budwood.jobs.references import LoadedReference, open_reference
-from budwood.jobs.report import make_report
-from budwood.jobs.results import PROFILE, REPORT, PlaceResult, ProfileResult, abundance_note
+from budwood.jobs.references import LoadedReference, Markers, open_markers
+from budwood.jobs.report import report_files, write_report
+from budwood.jobs.results import PROFILE, ProfileResult, abundance_note
 from budwood.jobs.run import Run, Watcher, announce
 from budwood.jobs.samples import SampleReads, gather_samples, read_metadata, variant_source
 from budwood.jobs.sources import Records
 from budwood.jobs.store import draft_store
-from budwood.jobs.writers import Tally, placement_files
+from budwood.jobs.writers import Tally
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def profile(
     reads: FilePath | Iterable[FilePath] | Mapping[str, SampleReads] | Records = (),
     output: FilePath | None = None,
     *,
-    reference: FilePath | LoadedReference | None = None,
+    reference: FilePath | LoadedReference | Markers | None = None,
     alignment: FilePath | Records | None = None,
     tree: FilePath | None = None,
     model: FilePath | None = None,
@@ -69,7 +70,7 @@ def profile(
             design = ReadSamples(gather_samples(reads, samples))
         else:
             design = TableSamples(variant_source(reads), table, read_metadata(samples))
-        loaded = open_reference(
+        loaded = open_markers(
             *(reference, alignment, tree, model, taxonomy, alignment_subset_size, seed, cores),
             calibrates=labels != "tipp",
         )
@@ -84,7 +85,8 @@ def profile(
             graft=graft,
             compress=compress,
         )
-        return run_profile(Run("profile", loaded, options, cores, progress), design, output, force)
+        run = Run("profile", Panel(loaded), options, cores, progress)
+        return run_profile(run, design, output, force)
 
 
 def run_profile(
@@ -95,45 +97,48 @@ def run_profile(
     extras: Mapping[str, bytes] | None = None,
 ) -> ProfileResult:
     """Write a profile's folder, with any `extras` by file name."""
-    taxonomy, extras = _taxonomy(run.reference), extras or {}
+    panel, extras = run.panel, extras or {}
+    if not panel.is_labelled:
+        raise InputError(
+            f"{panel.about.name} has no lineages, which a profile needs; give --taxonomy"
+        )
     design.vet(run)
-    own = (*placement_files(design.sample_options(run.options)), KRAKEN, SEAL)
-    files = [sample.prefix + name for sample in design.samples for name in own]
-    files += [*design.shared_files(run.options), *extras, *EXPORTS, PROFILE, REPORT]
+    files = [
+        sample.prefix + name
+        for sample, own in zip(design.samples, design.sample_files(run), strict=True)
+        for name in (*own, KRAKEN, SEAL)
+    ]
+    files += [*design.shared_files(run.options), *extras, *EXPORTS, PROFILE, TIPS]
+    files += report_files(len(design.samples))
     with draft_store(output, files, force=force, resumable=True) as store:
         run.start()
         tallies, details = design.place(run, store)
-        write_profile(store, taxonomy, design.samples, tallies)
+        assert panel.taxonomy is not None
+        write_profile(store, panel.taxonomy, design.samples, tallies)
+        write_tips(store, panel.markers)
         total = Tally(np.sum([tally.statuses for tally in tallies], axis=0), np.zeros(0))
         for tally in tallies:
             total.handling.update(tally.handling)
-        record = run.record(design.inputs, total.counts()) | details
-        record["abundance"] = abundance_note(run.reference.about._asdict())
+        record = run.record(design.inputs, total.counts(), any(design.shotgun)) | details
+        record["abundance"] = abundance_note(panel.about._asdict())
         record["samples"] = {
             sample.name: {"folder": sample.prefix, "metadata": sample.metadata}
             | asdict(tally.counts())
             for sample, tally in zip(design.samples, tallies, strict=True)
         }
         store.write_json(SEAL, record)
-        store.write(REPORT, make_report(store))
+        trees = (marker.prepare().tree for marker in panel.markers)
+        write_report(store, run.threads, dict(zip(panel.names, trees, strict=True)))
         for name, content in extras.items():
             store.write(name, content)
     if len(tallies) > 1:
         announce("All samples", total.counts())
-    store, model, suffix = store.published(output), record["reference"]["model"], run.options.suffix
+    store = store.published(output)
     results = {
-        sample.name: PlaceResult(tally.counts(), model, store.within(sample.prefix), suffix)
-        for sample, tally in zip(design.samples, tallies, strict=True)
+        sample.name: run.result(tally.counts(), store.within(sample.prefix), shotgun)
+        for sample, tally, shotgun in zip(design.samples, tallies, design.shotgun, strict=True)
     }
     variants = None
     if isinstance(design, TableSamples):
-        variants = PlaceResult(design.variant_counts, model, store, suffix)
+        variants = run.result(design.variant_counts, store)
     return ProfileResult(total.counts(), results, variants, store)
-
-
-def _taxonomy(reference: LoadedReference) -> Taxonomy:
-    if reference.taxonomy is None:
-        raise InputError(
-            f"{reference.about.name} has no lineages, which a profile needs; give --taxonomy"
-        )
-    return reference.taxonomy

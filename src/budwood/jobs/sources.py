@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from budwood.core.alphabet import Alphabet
 from budwood.core.errors import InputError
 from budwood.formats.files import FilePath, describe
 from budwood.formats.reads import Reads, read_reads
@@ -15,10 +16,13 @@ from budwood.formats.reads import Reads, read_reads
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
 
+    from budwood.formats.packed import PackedReads
+
 Records = Mapping[str, str] | Iterable[Any]
 """Ids with sequences: a mapping, (id, sequence) or (id, sequence, mate) tuples, or objects with
 `id` and `seq` or `sequence`, as Biopython's and dnaio's records have."""
 
+Lane = tuple[FilePath, FilePath | None]  # A file, and that of its mates.
 CHUNK = 1000  # Enough to hide a call's overhead, few enough to share a small input among threads.
 
 
@@ -28,6 +32,19 @@ class Source:
     chunks: Callable[[], Iterator[Reads]]
     repeatable: bool  # False for a pipe or a generator.
     stamp: list[list[int]] | None = None  # Changes when a file does.
+    lanes: Sequence[Lane] = ()  # For readers that go by the bytes.
+    searched_as: Alphabet | None = None  # Of shotgun reads, in which markers must be found.
+
+    def packs(self) -> Iterator["PackedReads"]:
+        """Like `chunks`, with no Python object for each read."""
+        from budwood.formats.packed import PackedReads, read_packed  # Others here need no kernels.
+
+        if not (self.lanes and self.repeatable):
+            yield from map(PackedReads.of, filter(None, self.chunks()))
+            return
+        for done, lane in enumerate(self.lanes):
+            for reads in read_packed(*lane):
+                yield reads._replace(share_read=(done + reads.share_read) / len(self.lanes))
 
     @property
     def name(self) -> str:
@@ -43,7 +60,7 @@ def is_path(value: object) -> "TypeIs[FilePath]":
     return isinstance(value, str | os.PathLike)
 
 
-def from_files(lanes: Sequence[tuple[FilePath, FilePath | None]]) -> Source:
+def from_files(lanes: Sequence[Lane]) -> Source:
     """Read files one after the other, each alone or beside its mate."""
     paths = [path for lane in lanes for path in lane if path is not None]
     repeatable = all(Path(path).is_file() for path in paths)
@@ -53,10 +70,11 @@ def from_files(lanes: Sequence[tuple[FilePath, FilePath | None]]) -> Source:
         partial(_read_lanes, lanes),
         repeatable,
         [[state.st_size, state.st_mtime_ns, state.st_ctime_ns] for state in states] or None,
+        lanes,
     )
 
 
-def _read_lanes(lanes: Sequence[tuple[FilePath, FilePath | None]]) -> Iterator[Reads]:
+def _read_lanes(lanes: Sequence[Lane]) -> Iterator[Reads]:
     for done, lane in enumerate(lanes):
         for reads in read_reads(*lane, size=CHUNK):
             yield replace(reads, share_read=(done + reads.share_read) / len(lanes))

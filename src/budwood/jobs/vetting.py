@@ -1,7 +1,7 @@
 """Refuse queries that do not go with the reference, before the costly work where possible."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
@@ -9,9 +9,12 @@ from itertools import chain, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import GAP, PROTEIN, UNKNOWN, guess_alphabet
+from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
 from budwood.core.errors import InputError, some
 from budwood.formats.reads import Reads
+from budwood.jobs.markers import Panel
+from budwood.jobs.options import Options
+from budwood.jobs.recognition import count_alphabets, is_shotgun, may_be_shotgun
 from budwood.jobs.references import LoadedReference
 from budwood.jobs.sources import Source
 
@@ -22,7 +25,41 @@ _SAMPLED = 50
 _FOREIGN_SHARE = 0.9  # Below this, sequences of the other alphabet only get a status.
 
 
-def vet(
+def vet(source: Source, panel: Panel, options: Options, chunks_ahead: int | None = None) -> Source:
+    """Decide whether the markers must be searched for in the reads, and check these."""
+    chunks = source.chunks()
+    start = list(islice(chunks, 1))
+    if not source.repeatable:
+        source = replace(source, chunks=lambda: chain(start, chunks))
+    sequences, marker = start[0].sequences if start else [], panel.markers[0]
+    if options.aligned and not panel.is_single:
+        raise InputError(
+            f"--aligned needs one marker, but {panel.about.name} has {len(panel.names)}"
+        )
+    if not panel.is_single or (marker.alphabet is PROTEIN and not options.aligned):
+        found = count_alphabets(sequences)
+        if not panel.is_single:
+            alphabet = PROTEIN if found[PROTEIN] > found[DNA] else DNA
+            if alphabet is PROTEIN and all(each.alphabet is DNA for each in panel.markers):
+                raise _mismatch(source, PROTEIN, DNA)
+            return replace(source, searched_as=alphabet)
+        if _prevailing(found) is DNA:
+            return replace(source, searched_as=DNA)
+    elif not options.aligned and may_be_shotgun(sequences):
+        start += islice(chunks, (chunks_ahead or _HELD_CHUNKS) - 1)
+        deque(_unlike_tips(start, marker, source), maxlen=0)  # Before the reference is indexed.
+        if is_shotgun(sequences, marker, options):
+            return replace(source, searched_as=DNA)
+    return vet_for_marker(
+        source,
+        marker,
+        aligned=options.aligned,
+        unique_for=options.needs_distinct_ids,
+        chunks_ahead=chunks_ahead,
+    )
+
+
+def vet_for_marker(
     source: Source,
     reference: LoadedReference,
     *,
@@ -61,29 +98,43 @@ def vet(
     return replace(source, chunks=lambda: checked(chain(held, rest)), repeatable=False)
 
 
+class PlacedNames:
+    """Checks the names of shotgun reads once they are placed; those of the others do no harm."""
+
+    def __init__(self, source: Source, marker: LoadedReference, unique_for: str | None) -> None:
+        self._source, self._marker, self._unique_for = source, marker, unique_for
+        self._seen: set[str] = set()
+
+    def add(self, names: list[str]) -> None:
+        deque(_unlike_tips([Reads(names, [])], self._marker, self._source), maxlen=0)
+        for name in names if self._unique_for else ():
+            if name in self._seen:
+                raise InputError(
+                    f"{self._source.name}: two sequences are named {name!r}, "
+                    f"but {self._unique_for} needs distinct names"
+                )
+            self._seen.add(name)
+
+
 def _check_alphabet(chunks: Iterable[Reads], reference: LoadedReference, source: Source) -> None:
     """Read all chunks, and judge by a sample of the first sequences."""
     sequences: list[bytes] = []
     for reads in chunks:
         if len(sequences) < _SAMPLED:
             sequences += reads.sequences[:: 1 + len(reads) // (2 * _SAMPLED)]
-    texts = [np.frombuffer(sequence, np.uint8) for sequence in sequences]
-    found = Counter(guess_alphabet(text) for text in texts if _is_telling(text))
-    for alphabet, count in found.items():
-        if alphabet is not reference.alphabet and count > _FOREIGN_SHARE * found.total():
-            raise InputError(
-                f"{source.name}: the sequences are {_spoken(alphabet.name)}, but the reference "
-                f"is {_spoken(reference.alphabet.name)}"
-            )
+    if (found := _prevailing(count_alphabets(sequences))) and found is not reference.alphabet:
+        raise _mismatch(source, found, reference.alphabet)
 
 
-def _is_telling(text: NDArray[np.uint8]) -> bool:
-    codes = PROTEIN.encode(text)
-    return bool(np.any((codes < UNKNOWN) & (codes != PROTEIN.codes[ord("N")])))
+def _prevailing(found: Counter[Alphabet]) -> Alphabet | None:
+    return next((each for each in found if found[each] > _FOREIGN_SHARE * found.total()), None)
 
 
-def _spoken(alphabet: str) -> str:
-    return "protein (amino acids)" if alphabet == PROTEIN.name else "nucleotide (DNA or RNA)"
+def _mismatch(source: Source, theirs: Alphabet, ours: Alphabet) -> InputError:
+    spoken = {PROTEIN: "protein (amino acids)", DNA: "nucleotide (DNA or RNA)"}
+    return InputError(
+        f"{source.name}: the sequences are {spoken[theirs]}, but the reference is {spoken[ours]}"
+    )
 
 
 def _unlike_tips(

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import IO, Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from budwood.core.sequences import Batch
 from budwood.formats.fasta import format_fasta
 from budwood.formats.jplace import JplaceWriter
 from budwood.formats.newick import format_newick
+from budwood.jobs.keepsakes import SEQUENCES, SequenceLog
 from budwood.jobs.options import Options
 from budwood.jobs.outcomes import COLUMNS, PLACED, STATUSES
 from budwood.jobs.references import LoadedReference
-from budwood.jobs.results import ALIGNMENT, JPLACE, READS, TREE, Counts, number
+from budwood.jobs.results import ALIGNMENT, HITS, JPLACE, READS, TREE, Counts, number
 from budwood.jobs.store import Store
 from budwood.placement.extend import extend_queries, extend_reference, insertion_widths
 from budwood.placement.graft import graft
@@ -33,6 +35,7 @@ class Tally:
     statuses: NDArray[np.float64]
     taxa: NDArray[np.float64]  # The last is for no taxon.
     handling: Counter[str] = field(default_factory=Counter)
+    depth: NDArray[np.float64] | None = None  # Of a shotgun sample's taxa, in any unit.
 
     @classmethod
     def empty(cls, reference: LoadedReference) -> "Tally":
@@ -50,22 +53,80 @@ class Tally:
         return Counts(number(self.statuses.sum()), placed, reasons, **self.handling)
 
 
-def placement_files(options: Options) -> list[str]:
+def rounded(counts: NDArray[np.float64], decimals: int) -> NDArray[np.float64]:
+    """Round so that the sum stays."""
+    return np.diff(np.rint(np.cumsum(counts) * 10**decimals), prepend=0) / 10**decimals
+
+
+def header(columns: Sequence[str]) -> bytes:
+    return "\t".join(columns).encode() + b"\n"
+
+
+def placement_files(
+    options: Options, folders: Sequence[str] = ("",), *, shotgun: bool = False
+) -> list[str]:
+    """Name a sample's files, given the folder of each marker."""
     extras = [ALIGNMENT] * options.extended_alignment + [TREE] * options.graft
-    return [name + options.suffix for name in (READS, JPLACE, *extras)]
+    of_trees = [folder + name for folder in folders for name in (JPLACE, SEQUENCES, *extras)]
+    return [name + options.suffix for name in (READS, *[HITS] * shotgun, *of_trees)]
+
+
+class TreeWriter:
+    """Takes outcomes on one tree in input order; see `writing_tree_files`."""
+
+    def __init__(
+        self,
+        jplace: JplaceWriter,
+        sequences: SequenceLog,
+        extras: Sequence["_Grafts | _ExtendedAlignment"],
+    ) -> None:
+        self._jplace, self._sequences, self._extras = jplace, sequences, extras
+
+    def write(
+        self, ids: list[str], outcomes: NDArray[np.void], masses: NDArray[np.float64] | None = None
+    ) -> None:
+        texts = outcomes["placement"].tolist()
+        self._jplace.write(ids, texts, None if masses is None else masses.tolist())
+        placed = outcomes["status"] == PLACED
+        if names := list(compress(ids, placed.tolist())):
+            self._sequences.add(names, outcomes["key"][placed].tolist())
+            for extra in self._extras:
+                extra.add(names, outcomes[placed])
+
+
+@contextmanager
+def writing_tree_files(
+    store: Store, reference: LoadedReference, options: Options
+) -> Iterator[TreeWriter]:
+    prepared = reference.prepare()
+    metadata = {
+        "invocation": f"budwood {__version__}",
+        "reference": reference.about.checksum,
+        "model": prepared.model,
+    }
+    with ExitStack() as stack:
+
+        def opened(name: str) -> IO[bytes]:
+            return stack.enter_context(store.open(name + options.suffix))
+
+        jplace = JplaceWriter(opened(JPLACE), prepared.numbered_tree, metadata)
+        extras: list[_Grafts | _ExtendedAlignment] = []
+        if options.graft:
+            extras.append(_Grafts(opened(TREE), reference))
+        if options.extended_alignment:
+            spool = stack.enter_context(tempfile.TemporaryFile(dir=store.folder))
+            extras.append(_ExtendedAlignment(opened(ALIGNMENT), spool, reference))
+        yield TreeWriter(jplace, SequenceLog(opened(SEQUENCES)), extras)
+        jplace.finish()
+        for extra in extras:
+            extra.finish()
 
 
 class PlacementWriter:
     """Takes outcomes in input order; see `writing_placements`."""
 
-    def __init__(
-        self,
-        table: IO[bytes],
-        jplace: JplaceWriter,
-        tally: Tally,
-        extras: Sequence["_Grafts | _ExtendedAlignment"],
-    ) -> None:
-        self._table, self._jplace, self.tally, self._extras = table, jplace, tally, extras
+    def __init__(self, table: IO[bytes], tree: TreeWriter, tally: Tally) -> None:
+        self._table, self._tree, self.tally = table, tree, tally
 
     def write(
         self, ids: list[str], outcomes: NDArray[np.void], masses: NDArray[np.float64] | None = None
@@ -78,12 +139,8 @@ class PlacementWriter:
         if masses is not None:
             pieces[2::3] = [f"\t{number(mass)}\n".encode() for mass in masses.tolist()]
         self._table.write(b"".join(pieces))
-        texts = outcomes["placement"].tolist()
-        self._jplace.write(ids, texts, None if masses is None else masses.tolist())
+        self._tree.write(ids, outcomes, masses)
         self.tally.add(outcomes, np.ones(len(ids)) if masses is None else masses)
-        for extra in self._extras:
-            if len(placed := np.flatnonzero(outcomes["status"] == PLACED)):
-                extra.add([ids[i] for i in placed.tolist()], outcomes[placed])
 
 
 @contextmanager
@@ -91,30 +148,12 @@ def writing_placements(
     store: Store, reference: LoadedReference, options: Options, *, weighted: bool = False
 ) -> Iterator[PlacementWriter]:
     """Write the files of `placement_files`; a weighted table has a last column, `count`."""
-    prepared = reference.prepare()
-    metadata = {
-        "invocation": f"budwood {__version__}",
-        "reference": reference.about.checksum,
-        "model": prepared.model,
-    }
-    with ExitStack() as stack:
-
-        def opened(name: str) -> IO[bytes]:
-            return stack.enter_context(store.open(name + options.suffix))
-
-        extras: list[_Grafts | _ExtendedAlignment] = []
-        if options.graft:
-            extras.append(_Grafts(opened(TREE), reference))
-        table = opened(READS)
-        if options.extended_alignment:
-            spool = stack.enter_context(tempfile.TemporaryFile(dir=store.folder))
-            extras.append(_ExtendedAlignment(opened(ALIGNMENT), spool, reference))
-        table.write("\t".join([*COLUMNS, *["count"] * weighted]).encode() + b"\n")
-        jplace = JplaceWriter(opened(JPLACE), prepared.numbered_tree, metadata)
-        yield PlacementWriter(table, jplace, Tally.empty(reference), extras)
-        jplace.finish()
-        for extra in extras:
-            extra.finish()
+    with (
+        store.open(READS + options.suffix) as table,
+        writing_tree_files(store, reference, options) as tree,
+    ):
+        table.write(header([*COLUMNS, *["count"] * weighted]))
+        yield PlacementWriter(table, tree, Tally.empty(reference))
 
 
 class _Grafts:

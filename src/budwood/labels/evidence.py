@@ -30,6 +30,14 @@ class Evidence(NamedTuple):
     features: NDArray[np.float32]  # (query, rank, FEATURES)
 
 
+class Votes(NamedTuple):
+    """For each query, the tips near its placements, and their say in its lineage."""
+
+    offsets: NDArray[np.int64]
+    tip: NDArray[np.int32]
+    say: NDArray[np.float32]
+
+
 class _Voters(NamedTuple):
     """For each query, the tips near its placements."""
 
@@ -47,14 +55,24 @@ def gather_evidence(
     reads: Sequence[AlignedReads],
 ) -> Evidence:
     """`reads` holds the queries' reads and, if they have any, their mates."""
+    return evidence_and_votes(landscape, placer, placements, sites, reads)[0]
+
+
+def evidence_and_votes(
+    landscape: Landscape,
+    placer: Placer,
+    placements: Placements,
+    sites: Sites,
+    reads: Sequence[AlignedReads],
+) -> tuple[Evidence, Votes]:
     voters = _Voters(*_find_voters(landscape, placements))
     compared = [edit_distances(landscape.text, each, voters.tip, voters.offsets) for each in reads]
     edits, lengths = (np.add.reduce(parts) for parts in zip(*compared, strict=True))
     shape = len(lengths), landscape.taxa.shape[1]
     evidence = Evidence(np.full(shape, NO_TAXON, np.int32), np.ones((*shape, FEATURES), np.float32))
     _describe_reads(landscape.rate, placer, placements, sites, lengths, evidence.features)
-    _describe_lineages(landscape, placements, voters, edits, lengths, evidence)
-    return evidence
+    say = _describe_lineages(landscape, placements, voters, edits, lengths, evidence)
+    return evidence, Votes(voters.offsets, voters.tip, say)
 
 
 @subkernel
@@ -142,7 +160,7 @@ def _describe_lineages(
     edits: NDArray[np.float32],
     lengths: NDArray[np.int64],
     evidence: Evidence,
-) -> None:
+) -> NDArray[np.float32]:
     taxa, (lineage, features) = landscape.taxa, evidence
     tally = np.empty(landscape.taxon_count + 1, np.float64)  # The last stands for NO_TAXON.
     likeness, say = np.empty(len(edits), np.float32), np.empty(len(edits), np.float32)
@@ -176,6 +194,7 @@ def _describe_lineages(
             )
     for at in range(0, features.size, LANES):
         simd.store(features, at, simd.log(simd.load(features, at, LANES)))
+    return say
 
 
 @subkernel

@@ -1,6 +1,6 @@
 """Align, place and label one batch of queries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,13 +12,14 @@ from budwood.core.taxonomy import NO_TAXON, Taxonomy
 from budwood.core.tree import Tree
 from budwood.ensemble.align import Alignments
 from budwood.ensemble.decompose import centroid_subsets
-from budwood.labels.calibrated import label_by_confidence
-from budwood.labels.evidence import gather_evidence
+from budwood.labels.calibrated import chances, label_by_confidence
+from budwood.labels.evidence import evidence_and_votes
 from budwood.labels.tipp import edge_lineages, label_by_support
 from budwood.placement.place import Placements, bits_over_chance, place
 from budwood.placement.sites import AlignedReads, Sites
 from budwood.reference.aligning import align_queries
 from budwood.reference.index import Index
+from budwood.reference.origins import Origins, calibration_shares, weigh_origins
 from budwood.reference.status import OFF_TARGET, PLACED, SHORT, TOO_SHORT, judge_letters
 
 _FAR = 1.5  # A pendant length, or a multiple of the reference's longest edge if that is more.
@@ -32,6 +33,7 @@ class Settings:
     alignment_support: float = 0.95
     placement_support: float = 0.95
     placement_subset_size: int | None = None
+    weighs_origins: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Findings:
     tip_distance: NDArray[np.float32]
     placements: Placements
     alignments: Alignments | None  # Of `queries.without_gaps()`.
+    origins: Origins | None  # Of just the placed queries, if the settings ask for them.
+    sites: NDArray[np.int64] | None = None  # Aligned residues, of raw queries and their mates.
 
 
 class Analyser:
@@ -64,7 +68,9 @@ class Analyser:
         self._named = _named_ancestors(taxonomy)
         self._farthest = _FAR * tree.length[:-1].max(initial=1.0)
         self._snippet = min(SHORT[alphabet.name], int(index.placer.column.max()) // 4)
-        self._lineages = self._piece = None
+        self._lineages = self._piece = self._shares = None
+        if taxonomy is not None and settings.weighs_origins:
+            self._shares = calibration_shares(taxonomy)
         if taxonomy is not None and settings.labels == "tipp":
             self._lineages = edge_lineages(tree, taxonomy)
         if settings.placement_subset_size and index.ensemble is not None and not settings.aligned:
@@ -119,9 +125,12 @@ class Analyser:
         score = np.where(status == PLACED, score, np.nan)
         missed = (status == PLACED) & ~placed
         status[missed] = np.where(known[missed] < SHORT[self._alphabet.name], TOO_SHORT, OFF_TARGET)
-        return self._label(
+        found = self._label(
             status, strand, score, placements, candidates.sites, candidates.reads, alignments
         )
+        sites = np.zeros(len(status), np.int64)
+        np.maximum.at(sites, candidates.query, candidates.sites.lengths)
+        return replace(found, sites=sites)
 
     def _is_typical(
         self, placements: Placements, sites: Sites, residues: NDArray[np.int64]
@@ -148,12 +157,16 @@ class Analyser:
         tip, distance = self._index.nearest.of(
             placements.edge[best], placements.distal[best], placements.pendant[best]
         )
+        origins = None
         if self._lineages is not None:
             support = self._settings.placement_support
             taxon, confidence = label_by_support(self._lineages, placements, support)
         elif self._settings.labels == "calibrated" and (labeller := self._index.labeller):
-            placer = self._index.placer
-            evidence = gather_evidence(labeller.landscape, placer, placements, sites, reads)
+            placer, landscape = self._index.placer, labeller.landscape
+            evidence, votes = evidence_and_votes(landscape, placer, placements, sites, reads)
+            if self._shares is not None:
+                outcomes = chances(labeller.terms, labeller.long_from, evidence)
+                origins = weigh_origins(landscape.taxa, self._shares, evidence, votes, *outcomes)
             taxon, confidence = label_by_confidence(labeller, evidence, self._settings.confidence)
         else:
             taxon = np.full(len(best), NO_TAXON, np.int32)
@@ -168,6 +181,7 @@ class Analyser:
             scatter(distance, placed, np.nan),
             placements.best_rows().spread(placed),
             alignments,
+            origins,
         )
 
 

@@ -1,0 +1,102 @@
+"""A reference's markers as one whole: their joint taxonomy, and the prefilters that find them."""
+
+import logging
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood import __version__
+from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
+from budwood.core.taxonomy import Taxonomy
+from budwood.formats.names import folder_names
+from budwood.jobs.cache import build_once, look_up
+from budwood.jobs.references import LoadedReference, Markers, checksum_of
+from budwood.reference.mixture import Catalogue, catalogue_taxa
+from budwood.reference.prefilter import PREFILTER_VERSION, Prefilter, build_prefilter
+
+_WORTH_KEEPING = 1_000_000  # Cells of alignment; a prefilter for fewer is made in no time.
+log = logging.getLogger(__name__)
+
+
+class Finder(NamedTuple):
+    nucleotide: Prefilter | None
+    protein: Prefilter | None
+    catalogue: Catalogue | None
+
+    def prefilters(self, queries: Alphabet) -> list[Prefilter]:
+        both = (self.nucleotide if queries is DNA else None, self.protein)
+        return [each for each in both if each is not None]
+
+
+class Panel:
+    """Nothing is computed until it is asked for, so amplicon runs pay for none of this."""
+
+    def __init__(self, reference: Markers) -> None:
+        self.about, self.markers = reference
+        self.names = [" ".join(marker.about.marker.split()) for marker in self.markers]
+        self.is_single = len(self.markers) == 1
+        self.is_labelled = all(marker.taxonomy is not None for marker in self.markers)
+        self.folders = [""]
+        if not self.is_single:
+            self.folders = [f"markers/{name}/" for name in folder_names(self.names)]
+
+    @property
+    def taxonomy(self) -> Taxonomy | None:
+        if self.is_single:
+            return self.markers[0].taxonomy
+        catalogue = self.finder.catalogue
+        return catalogue and catalogue.taxonomy
+
+    @cached_property
+    def finder(self) -> Finder:
+        key = checksum_of(self.about.checksum, repr((PREFILTER_VERSION, __version__)))[:32]
+        kept = self.markers[0].derived
+        if key not in kept:
+            cells = sum(len(marker.tip_names) * marker.width for marker in self.markers)
+            large = cells > _WORTH_KEEPING
+            kept[key] = (look_up(key) or build_once(key, self._build)) if large else self._build()
+        finder: Finder = kept[key]
+        return finder
+
+    def _build(self) -> Finder:
+        log.info("Building the prefilter for shotgun reads")
+        lengths: dict[int, NDArray[np.int64]] = {}
+
+        def read(number: int) -> NDArray[np.uint8]:
+            marker = self.markers[number]
+            codes = marker.alphabet.encode(marker.rows())
+            lengths[number] = (codes != GAP).sum(axis=1) * (1 if marker.alphabet is DNA else 3)
+            return codes
+
+        def prefilter(alphabet: Alphabet) -> Prefilter | None:
+            own = {at: each for at, each in enumerate(self.markers) if each.alphabet is alphabet}
+            letters = sum(len(each.tip_names) * usual_length(each) for each in own.values())
+            readers = {at: partial(read, at) for at in own}
+            return build_prefilter(readers, alphabet, letters) if own else None
+
+        finder = Finder(prefilter(DNA), prefilter(PROTEIN), None)
+        if not self.is_labelled:
+            return finder
+        taxonomies = [marker.taxonomy for marker in self.markers if marker.taxonomy is not None]
+        bases = [lengths[number] for number in range(len(self.markers))]
+        return finder._replace(catalogue=catalogue_taxa(taxonomies, bases))
+
+    def summary(self) -> dict[str, Any]:
+        """Describe the reference for run.json."""
+        each = [marker.summary() for marker in self.markers]
+        if self.is_single:
+            return each[0]
+        return self.about._asdict() | {
+            "alphabet": " and ".join(sorted({own["alphabet"] for own in each})),
+            "tips": sum(own["tips"] for own in each),
+            "columns": sum(own["columns"] for own in each),
+            "model": "one for each marker",
+            "markers": each,
+        }
+
+
+def usual_length(marker: LoadedReference) -> int:
+    ensemble = marker.prepare().index.ensemble
+    return marker.width if ensemble is None else int(ensemble.profiles.length[ensemble.root])

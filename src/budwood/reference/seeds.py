@@ -1,0 +1,189 @@
+"""Seeds: the short words by which a read is matched with reference sequences.
+
+A nucleotide seed skips every third base, so that in the right frame it ignores the wobble, and is
+the same on both strands. A protein seed is a run of residues; DNA has one for every frame.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import COMPLEMENT, N_CODES, UNKNOWN
+from budwood.core.jit import kernel, routine, subkernel
+from budwood.core.simd import item
+from budwood.core.translation import CODONS
+
+NUCLEOTIDE, TRANSLATED, PROTEIN = range(3)  # How a query is read.
+TILE = 4096  # Seeds are listed for this many positions at a time.
+FIELDS = HASH, MIDDLE, SIDE = range(3)  # MIDDLE is where the middle letter starts in the query.
+NO_LETTER, END_OF_TIP = 254, 255  # In the text; neither equals a query's letter.
+NUCLEOTIDE_SPAN = 23
+
+_SPACED = sum(0xF << 6 * codon for codon in range(8))
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_BASES = np.indices((4, 4, 4)).reshape(3, -1)
+_FORWARD, _BACKWARD = (
+    CODONS.reshape((N_CODES,) * 3)[tuple(bases)].astype(np.int64)
+    for bases in (_BASES, COMPLEMENT[_BASES[::-1]])
+)
+_MOST_LOAD = 0.7
+_BITS_FOR_EACH_SEED = 12  # In the Bloom filter, or up to twice as many.
+
+
+class Seeds(NamedTuple):
+    span: int  # In the reference's letters.
+    bloom: NDArray[np.int64]  # Small enough for the processor's cache; it answers most look-ups.
+    table: NDArray[np.int64]  # hash << 32 | place in the text << 1 | side; 0 in a free slot.
+
+
+@subkernel
+def _hash(word: int) -> int:
+    return np.int64(np.uint64(word) * _MIXER >> np.uint64(32))
+
+
+@subkernel
+def _pattern(hashed: int) -> int:
+    """Three bits of a word; the top of the hash chooses the word."""
+    return 1 << (hashed & 63) | 1 << (hashed >> 6 & 63) | 1 << (hashed * 0x2545F491 >> 26 & 63)
+
+
+@subkernel
+def _may_hold(bloom: NDArray[np.int64], hashed: int) -> bool:
+    pattern = _pattern(hashed)
+    return item(bloom, hashed * len(bloom) >> 32) & pattern == pattern
+
+
+@subkernel
+def _note(found: NDArray[np.int64], count: int, hashed: int, middle: int, side: int) -> int:
+    found[count, HASH], found[count, MIDDLE], found[count, SIDE] = hashed, middle, side
+    return count + 1
+
+
+@routine
+def list_seeds(
+    bloom: NDArray[np.int64],
+    span: int,
+    reading: int,
+    codes: NDArray[np.uint8],
+    start: int,
+    stop: int,
+    found: NDArray[np.int64],
+) -> int:
+    """List the seeds that end from `start` up to `stop` and pass the filter; return their number.
+
+    An ambiguous letter gives some seed or other, which is harmless: every match is checked.
+    """
+    reach = (3 * span if reading == TRANSLATED else span) - 1
+    first, count = max(start, reach), 0
+    word = back = 0
+    if reading == NUCLEOTIDE:
+        for at in range(first - reach, stop):
+            base = item(codes, at) & 3
+            word, back = word << 2 | base, back >> 2 | (3 - base) << 2 * NUCLEOTIDE_SPAN - 2
+            hashed = _hash(min(word & _SPACED, back & _SPACED))
+            if _may_hold(bloom, hashed) and at >= first:
+                side = np.int64(back & _SPACED < word & _SPACED)
+                count = _note(found, count, hashed, at - reach // 2, side)
+        return count
+    mask, top = (1 << 5 * span) - 1, 5 * span - 5
+    if reading == PROTEIN:
+        for at in range(first - reach, stop):
+            word = (word << 5 | item(codes, at)) & mask
+            if _may_hold(bloom, _hash(word)) and at >= first:
+                count = _note(found, count, _hash(word), at - reach + span // 2, np.int64(0))
+        return count
+    triplet = word_1 = word_2 = back_1 = back_2 = 0  # Of the two frames before this one.
+    for at in range(first - reach, stop):
+        triplet = (triplet << 2 | item(codes, at) & 3) & 63
+        word, word_1, word_2 = (word_2 << 5 | item(_FORWARD, triplet)) & mask, word, word_1
+        back, back_1, back_2 = back_2 >> 5 | item(_BACKWARD, triplet) << top, back, back_1
+        if _may_hold(bloom, _hash(word)) and at >= first:
+            count = _note(found, count, _hash(word), at - reach + span // 2 * 3, np.int64(0))
+        if _may_hold(bloom, _hash(back)) and at >= first:
+            count = _note(found, count, _hash(back), at - 2 - span // 2 * 3, np.int64(1))
+    return count
+
+
+@subkernel
+def home(table: NDArray[np.int64], hashed: int) -> int:
+    return hashed * len(table) >> 32
+
+
+@subkernel
+def slot_of(table: NDArray[np.int64], hashed: int) -> int:
+    """Return the slot that holds a hash, or the free one that would."""
+    slot = home(table, hashed)
+    while item(table, slot) and item(table, slot) >> 32 & 0xFFFFFFFF != hashed:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return slot
+
+
+def index_seeds(text: NDArray[np.uint8], reading: int, span: int, spacing: int) -> Seeds:
+    """Note where each seed first occurs. A seed within `spacing` of a noted one is left out."""
+    table, used, step = np.zeros(0, np.int64), 0, 64 * TILE
+    codes, found = np.minimum(text, UNKNOWN), np.empty((TILE, len(FIELDS)), np.int64)
+    for start in range(0, len(text), step):
+        stop = min(start + step, len(text))
+        if used + stop - start > _MOST_LOAD * len(table):
+            table = _rebuilt(table, 3 * (used + stop - start), 1)[0]
+        used += _insert(codes, start, stop, reading, span, spacing, table, found)
+    words = 1 << (used * _BITS_FOR_EACH_SEED // 64).bit_length()
+    table, bloom = _rebuilt(table, int(used / _MOST_LOAD) + 2, words)
+    return Seeds(span, bloom, table)
+
+
+@kernel
+def _insert(
+    codes: NDArray[np.uint8],
+    start: int,
+    stop: int,
+    reading: int,
+    span: int,
+    spacing: int,
+    table: NDArray[np.int64],
+    found: NDArray[np.int64],
+) -> int:
+    everything = np.empty(1, np.int64)
+    everything[0] = -1
+    letters, fewest = (4, 3) if reading == NUCLEOTIDE else (20, 4)
+    added, covered = 0, -spacing
+    for tile in range(start, stop, TILE):
+        count = list_seeds(everything, span, reading, codes, tile, min(tile + TILE, stop), found)
+        for seed in range(count):
+            hashed, middle = found[seed, HASH], found[seed, MIDDLE]
+            slot = slot_of(table, hashed)
+            if table[slot]:
+                covered = middle
+            elif middle - covered >= spacing and _is_telling(codes, middle, span, letters, fewest):
+                table[slot] = hashed << 32 | middle << 1 | found[seed, SIDE]
+                added, covered = added + 1, middle
+    return added
+
+
+@subkernel
+def _is_telling(
+    codes: NDArray[np.uint8], middle: int, span: int, letters: int, fewest: int
+) -> bool:
+    """A seed of few distinct letters would match every tail of G and every simple repeat."""
+    seen = distinct = 0
+    for at in range(middle - span // 2, middle - span // 2 + span):
+        if item(codes, at) >= letters:
+            return False
+        distinct += not seen >> item(codes, at) & 1
+        seen |= 1 << item(codes, at)
+    return distinct >= fewest
+
+
+@kernel
+def _rebuilt(
+    old: NDArray[np.int64], slots: int, words: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return a table of another size, and its Bloom filter."""
+    table, bloom = np.zeros(slots, np.int64), np.zeros(words, np.int64)
+    for entry in old:
+        if entry:
+            hashed = entry >> 32 & 0xFFFFFFFF
+            table[slot_of(table, hashed)] = entry
+            bloom[hashed * words >> 32] |= _pattern(hashed)
+    return table, bloom
