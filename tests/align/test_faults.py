@@ -81,6 +81,12 @@ def test_unrelated_sequences_are_kept_and_named(genes, rng, command, length):
     assert result.alignment == align(genes.sequences).alignment
 
 
+def test_a_few_long_strangers_do_not_become_the_backbone(genes, rng):
+    result = align(genes.sequences | {f"contig{at}": bases(2000 + at, rng) for at in range(3)})
+    assert result.unrelated == ["contig0", "contig1", "contig2"]
+    assert {name: result.masked[name] for name in genes.rows} == align(genes.sequences).masked
+
+
 def test_files_as_they_are_saved(genes, command):
     clean = command("align", fasta(Path("in"), genes.sequences)).out
     wrapped = "".join(f">{n}\r\n{t[:70]}\r\n{t[70:]} \r\n\r\n" for n, t in genes.sequences.items())

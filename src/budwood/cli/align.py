@@ -68,9 +68,9 @@ class MethodOptions:
     model: str | None = None
     "For trees: a name, a RAxML-NG string or a model file. By default GTR+G or LG+G."
     iterations: Count = None
-    "Rounds of aligning and estimating the tree."
+    "Rounds of a new tree and a new alignment. By default they go on while they help."
     time_limit: float | None = None
-    "Start no new round after so many seconds. The result then depends on the machine's speed."
+    "Seconds that no new round may run past. The result then depends on the machine's speed."
     start_tree: Path | None = None
     "A tree to start from, with a tip for every sequence; with --add-to, that alignment's tree."
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.msa.sketches import count_shared, sketch
+from budwood.msa.strands import link_relatives
 
 Rows = NDArray[np.int64]
 
@@ -13,8 +14,9 @@ _LIKE = 1.25  # Lengths within this factor of each other form a class.
 _FEWEST = 3  # In the class of the typical length.
 # The limits of a full length, relative to the typical one.
 _GENE_LIMITS, _PROTEIN_LIMITS = (0.6, 2.0), (1 / 3, 3.0)
-_RESIDUES = 2_000_000  # In a backbone.
-_SMALLEST, LARGEST = 100, 5000
+_WHOLE, _SAMPLED = 3_000_000, 2_000_000  # The most residues in a backbone of all, and of a sample.
+_SMALLEST, LARGEST = 100, 5000  # Sequences in a sample.
+_PROBES = 32
 _POOL = 30_000  # Candidates for the backbone.
 _SKETCH_BITS = 4096
 _CHUNK = 100_000  # Residues.
@@ -54,8 +56,18 @@ def full_length_range(lengths: NDArray[np.int64], alphabet: Alphabet) -> tuple[i
     return int(np.ceil(low * least)), int(high * typical)
 
 
+def is_another_gene(sequences: Batch, short: Rows, long: Rows) -> bool:
+    """Tell whether most short sequences are related to each other, but to none of the long ones."""
+    short, long = short[:: 1 + len(short) // _PROBES], long[:: 1 + 4 * len(long) // _PROBES]
+    group = link_relatives(sequences.take(np.concatenate([short, long])))[0]
+    sizes = np.bincount(group[: len(short)])
+    return bool(2 * sizes.max() > len(short) and sizes.argmax() not in group[len(short) :])
+
+
 def default_backbone_size(lengths: NDArray[np.int64]) -> int:
-    return int(np.clip(_RESIDUES / lengths.mean(), _SMALLEST, LARGEST))
+    if lengths.sum() <= _WHOLE:
+        return len(lengths)
+    return int(np.clip(_SAMPLED / lengths.mean(), _SMALLEST, LARGEST))
 
 
 def diverse_sample(sequences: Batch, rows: Rows, alphabet: Alphabet, size: int, seed: int) -> Rows:

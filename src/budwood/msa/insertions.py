@@ -14,7 +14,7 @@ from budwood.core.sequences import Batch, gather, offsets_of
 from budwood.core.workers import ordered_map
 from budwood.msa.backbone import Rows, chunks, first_copies
 from budwood.msa.fragments import Draft
-from budwood.msa.progressive import align_subset
+from budwood.msa.subset import align_subset
 from budwood.placement.extend import insertion_runs
 
 _SHORTEST, _LONGEST = 8, 5000  # Of the runs that are aligned with the others in their slot.

@@ -21,16 +21,18 @@ from budwood.msa.backbone import (
     diverse_sample,
     first_copies,
     full_length_range,
+    is_another_gene,
 )
 from budwood.msa.fragments import Draft, add_rows
 from budwood.msa.guide import row_names, rows_of
 from budwood.msa.insertions import open_insertions
-from budwood.msa.pasta import Round, Settings, co_estimate
+from budwood.msa.pasta import Round, Settings, co_estimate, estimate_tree
 from budwood.msa.strands import find_reversed, turn
-from budwood.msa.whole_tree import MOST_SEARCHED, Masked, add_tips, renumbered, search_tree
+from budwood.msa.whole_tree import Masked, add_tips, renumbered
 
 Stage = Callable[[str], object]
 _DEFAULTS = Settings()
+_MOST_SEARCHED = {"ml": 20_000, "bme": 3_000}
 _MOST_PER_WHOLE = 4  # Tips of a searched tree, for each one that is no fragment.
 
 
@@ -80,7 +82,12 @@ def align_all(
     draft = Draft.of(sequences)
     distinct, copy_of = first_copies(sequences, np.arange(len(sequences)))
     role, limits = _roles(sequences, distinct, alphabet, full_lengths)
-    full = distinct[role[distinct] == Role.ADDED]
+    full, short = (distinct[role[distinct] == kind] for kind in (Role.ADDED, Role.FRAGMENT))
+    doubtful = alphabet is DNA and not any(full_lengths) and len(short) > len(full)
+    if doubtful and is_another_gene(sequences, short, full):
+        limits = _roles(sequences, short, alphabet, full_lengths)[1]
+        role = _roles(sequences, distinct, alphabet, limits)[0]
+        full = distinct[role[distinct] == Role.ADDED]
     if not len(full):
         raise InputError(f"no sequence has a full length, from {limits[0]:,} to {limits[1]:,}")
     size = backbone_size or default_backbone_size(sequences.lengths[full])
@@ -201,8 +208,8 @@ class _Job:
     def with_tree(self, aligned: Aligned, rows: Rows, settings: Settings) -> Aligned:
         self.stage(f"Searching for the tree of {len(rows):,} sequences")
         masked = Masked(aligned.sequences, self.alphabet, aligned.msa, aligned.mask)
-        tree, model = search_tree(masked, rows, settings, self.seed, self.threads)
-        return self.with_tips(aligned, tree, model, settings)
+        found = estimate_tree(masked[rows], self.alphabet, settings, self.seed, self.threads)
+        return self.with_tips(aligned, renumbered(found.tree, rows), found.model, settings)
 
     def with_tips(
         self, aligned: Aligned, tree: Tree, model: Model | None, settings: Settings
@@ -236,7 +243,7 @@ def _roles(
 def _rows_to_search(role: NDArray[np.uint8], core: Rows, added: Rows, settings: Settings) -> Rows:
     """Take the backbone and other whole sequences, then fragments unless they would swamp them."""
     whole = added[np.isin(role[added], (Role.ADDED, Role.LONG))]
-    most = MOST_SEARCHED[settings.tree_method or "ml"]
+    most = _MOST_SEARCHED[settings.tree_method or "ml"]
     room = max(most - len(core), 0)
     rows = np.concatenate([core, whole[:: 1 + len(whole) // (room + 1)][:room]])
     fragments = added[role[added] == Role.FRAGMENT]

@@ -24,6 +24,14 @@ _SURPRISE = 12.0  # Bits above the number of cells.
 
 def find_reversed(sequences: Batch, copies: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Take distinct sequences, and how often each occurs. In a tie the first keeps its strand."""
+    group, opposed = link_relatives(sequences)
+    balance = np.bincount(group, np.where(opposed, copies, -copies))[group]
+    names, first = np.unique(group, return_index=True)
+    return opposed ^ np.where(balance, balance > 0, opposed[first][np.searchsorted(names, group)])
+
+
+def link_relatives(sequences: Batch) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Return each sequence's group, and which of the group's two strands it is on."""
     lean = _lean(sequences)
     group, opposed = np.arange(len(sequences)), np.zeros(len(sequences), np.bool_)
     waiting = dict.fromkeys(range(len(sequences)))  # Groups that have grown since they last tried.
@@ -36,9 +44,7 @@ def find_reversed(sequences: Batch, copies: NDArray[np.int64]) -> NDArray[np.boo
             group[members] = group[other]
             waiting.pop(int(group[other]), None)
             waiting[int(group[other])] = None
-    balance = np.bincount(group, np.where(opposed, copies, -copies))[group]
-    names, first = np.unique(group, return_index=True)
-    return opposed ^ np.where(balance, balance > 0, opposed[first][np.searchsorted(names, group)])
+    return group, opposed
 
 
 def turn(sequences: Batch, rows: NDArray[np.int64]) -> None:

@@ -1,4 +1,4 @@
-"""A tree with a tip for every row: searched for as many as can be, with the rest placed."""
+"""Give a tree a tip for every row, by placing those that were not searched."""
 
 from dataclasses import replace
 
@@ -9,22 +9,16 @@ from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
-from budwood.inference.distance_trees import bme
-from budwood.inference.distances import pairwise_distances
-from budwood.inference.ml import infer_ml
-from budwood.likelihood.fit import fit, starting_model
+from budwood.likelihood.fit import fit
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
 from budwood.msa.alignment import Msa
 from budwood.msa.backbone import Rows, chunks, first_copies
 from budwood.msa.guide import rows_of
-from budwood.msa.pasta import Settings
 from budwood.placement.graft import graft
 from budwood.placement.place import place
 from budwood.placement.sites import Sites
 from budwood.placement.tables import build_placer
-
-MOST_SEARCHED = {"ml": 20_000, "bme": 3_000}
 
 
 class Masked:
@@ -41,19 +35,6 @@ class Masked:
             for chunk in chunks(self.sequences, rows)
         )
         return np.concatenate(list(parts))
-
-
-def search_tree(
-    alignment: Masked, rows: Rows, settings: Settings, seed: int, threads: int
-) -> tuple[Tree, Model | None]:
-    codes, alphabet, names = alignment[rows], alignment.alphabet, [str(row) for row in rows]
-    if settings.tree_method == "bme" or codes.min() >= UNKNOWN:
-        return bme(pairwise_distances(codes, alphabet, threads=threads).matrix, names), None
-    # Names order the search, and rows' numbers depend on the order of the input.
-    ranks = [f"{rank:09}" for rank in range(len(rows))]
-    spec = ModelSpec(*starting_model(codes, alphabet, settings.model))
-    found = infer_ml(ranks, codes, alphabet, spec, supports=False, seed=seed, threads=threads)
-    return renumbered(found.tree, rows), found.model
 
 
 def renumbered(tree: Tree, rows: Rows) -> Tree:

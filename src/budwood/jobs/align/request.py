@@ -43,9 +43,10 @@ class Request:
         check_choice("--aligner", self.aligner, Aligner)
         check_choice("--merger", self.merger, Merger)
         check_choice("--tree-method", self.tree_method, TreeMethod)
-        for name in ("min_length", "max_length", "backbone_size", "iterations"):
+        for name in ("min_length", "max_length", "backbone_size"):
             check_count(_option(name), getattr(self, name))
         check_count("--subset-size", self.subset_size, least=2)
+        check_count("--iterations", self.iterations, least=0)
         check_count("--seed", self.seed, least=0)
         if self.time_limit is not None and not self.time_limit > 0:
             raise InputError(f"--time-limit must be above 0 seconds, not {self.time_limit!r}")
