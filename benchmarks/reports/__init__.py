@@ -1,3 +1,6 @@
 """Benchmarks of reports."""
 
-BENCHMARKS = {}
+from benchmarks.reports.novel import novel_lineages
+from benchmarks.reports.scale import large_report
+
+BENCHMARKS = {"report": large_report, "novel-lineages": novel_lineages}

@@ -66,13 +66,6 @@ def trace(paths: Paths, points: Points, samples: Sequence[Sample]) -> list[Curve
     ]
 
 
-def shares_below(paths: Paths, points: Points, sample: Sample) -> Floats:
-    """Return the share of the reads on the edges below each node."""
-    before = np.append(0, np.bincount(points.edge[sample.point], sample.mass, len(paths.tree)))
-    before = before.cumsum() / sample.mass.sum()
-    return before[:-1] - before[paths.first]
-
-
 def _on_tree(paths: Paths, starts: Floats, points: Points, sample: Sample) -> Steps:
     edge, distal = points.edge[sample.point], points.distal[sample.point]
     order = np.lexsort((distal, edge))

@@ -22,14 +22,14 @@ def find_novel(
 ) -> list[Cluster]:
     """Return the best clusters, best first.
 
-    A cluster scores its reads times their distance beyond `FAR`. Sequencing errors also give far
-    reads, but as the fringe of near ones, so the score is scaled by the share of the reads on the
-    cluster's edges that are far.
+    Each read scores log(distance / `FAR`), so that a few wild reads cannot outweigh a population.
+    Sequencing errors also give far reads, but as the fringe of near ones, so the score is scaled by
+    the share of the reads on the cluster's edges that are far.
     """
     far = np.flatnonzero(distance > FAR)
     edges, group = np.unique(points.edge[far], return_inverse=True)
     reads = np.bincount(group, mass[far])
-    excess = np.bincount(group, mass[far] * (distance[far] - FAR))
+    excess = np.bincount(group, mass[far] * np.log(distance[far] / FAR))
     distal = np.bincount(group, mass[far] * points.distal[far]) / reads
     everything = np.bincount(points.edge, mass, len(paths.tree))[edges]
     # The farther out a lineage lies, the less sure its attachment, and the more its reads scatter.

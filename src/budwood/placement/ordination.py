@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from budwood.placement.diversity import Points, Sample, shares_below
+from budwood.placement.diversity import Points, Sample
 from budwood.placement.paths import Floats, Paths
 
 AXES = 5
@@ -23,17 +23,27 @@ def principal_coordinates(distances: Floats) -> Ordination:
 
 
 def edge_pca(paths: Paths, points: Points, samples: Sequence[Sample]) -> tuple[Ordination, Floats]:
-    """Also return the (edge, axis) loadings: positive where high scores have more reads below."""
+    """Analyse the inner edges. Also return the (edge, axis) loadings.
+
+    A loading is positive where samples that score high have more reads below the edge.
+    """
     pooled = np.concatenate([sample.point for sample in samples])
-    edges = np.flatnonzero(shares_below(paths, points, Sample(pooled, np.ones(len(pooled)))))
-    imbalance = np.array([shares_below(paths, points, sample)[edges] for sample in samples])
+    varies = _imbalance(paths, points, Sample(pooled, np.ones(len(pooled)))) > 0
+    edges = np.flatnonzero(varies[:-1] & (paths.tree.row[:-1] < 0))
+    imbalance = np.array([_imbalance(paths, points, sample)[edges] for sample in samples])
     imbalance -= imbalance.mean(axis=0)
-    imbalance *= 2  # The share below an edge, less the rest.
     found = _ordinate(imbalance @ imbalance.T)
     variance = (found.coordinates**2).sum(axis=0)
     loadings = np.zeros((len(paths.tree), AXES))
     loadings[edges] = imbalance.T @ found.coordinates / np.where(variance > 0, variance, 1)
     return found, loadings
+
+
+def _imbalance(paths: Paths, points: Points, sample: Sample) -> Floats:
+    """Return the share of the reads below each edge, less the share above it, plus 1."""
+    own = np.bincount(points.edge[sample.point], sample.mass, len(paths.tree)) / sample.mass.sum()
+    before = np.append(0, own.cumsum())
+    return 2 * (before[:-1] - before[paths.first]) + own
 
 
 def _ordinate(products: Floats) -> Ordination:

@@ -26,7 +26,11 @@ class Paths:
     @cached_property
     def first(self) -> NDArray[np.int32]:
         """The subtree of node i is the nodes from `first[i]` to i."""
-        return self.tree.tips[self.tree.tip_span[0]]
+        first = np.arange(len(self.tree), dtype=np.int32)
+        np.minimum.at(first, self.tree.parent[:-1], first[:-1].copy())
+        while (first != first[first]).any():
+            first = first[first]
+        return first
 
     @cached_property
     def _highest_parent(self) -> NDArray[np.int32]:

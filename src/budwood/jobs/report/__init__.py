@@ -8,6 +8,7 @@ from typing import Any
 
 from budwood.core.errors import InputError, some
 from budwood.core.output import SEAL, adopt, check_unclaimed, replacing
+from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import Lineages
@@ -70,9 +71,12 @@ def report(
     return folder / REPORT
 
 
-def write_report(store: Store, threads: int = 1) -> None:
-    """Add the report to a run's files. For placed reads, `report_files` names what is written."""
-    for name, content in _make(store, {}, threads).items():
+def write_report(store: Store, threads: int = 1, trees: Mapping[str, Tree] | None = None) -> None:
+    """Add the report to a run's files. For placed reads, `report_files` names what is written.
+
+    A run that has the markers' `trees` at hand saves the time to parse them.
+    """
+    for name, content in _make(store, {}, threads, trees).items():
         store.write(name, content.encode(errors="replace"))
 
 
@@ -91,12 +95,14 @@ def _of_folder(folder: Path, metadata: Mapping[str, Any], threads: int) -> dict[
         ) from error
 
 
-def _make(store: Store, metadata: Mapping[str, Any], threads: int) -> dict[str, str]:
+def _make(
+    store: Store, metadata: Mapping[str, Any], threads: int, trees: Mapping[str, Tree] | None = None
+) -> dict[str, str]:
     record = json.loads(store.read(SEAL))
     if (command := record["command"]) in VIEWS:
         data = {"run": record} | VIEWS[command](store, record)
         return {REPORT: format_page(f"budwood {command}", command, data)}
-    studies = read_studies(store, record)
+    studies = read_studies(store, record, trees or {})
     if "samples" in record:
         composition = from_profile(store, list(record["samples"]))
     else:
@@ -135,6 +141,3 @@ def _publish(folder: Path, files: Mapping[str, str], *, own: bool) -> None:
         with replacing(folder / name) as aside:
             aside.write_bytes(content.encode(errors="replace"))
         adopt(folder, name)
-
-
-make_report = render_report

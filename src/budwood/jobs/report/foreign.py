@@ -77,8 +77,9 @@ def _records(jplace: Jplace, paths: Paths) -> Variants:
     likelihood, weight, distal, pendant = map(np.nan_to_num, jplace.columns[1:])
     distal, pendant = distal.clip(0, paths.tree.length[jplace.edge]), pendant.clip(min=0)
     where = jplace.edge[best], distal[best], pendant[best]
-    keys = zip(*(column.tolist() for column in (*where, likelihood[best])), strict=True)
-    records["key"] = [hash(repr(key)) for key in keys]
+    rows = np.c_[jplace.edge, likelihood, weight, distal, pendant]
+    # The file has no sequences, so queries whose every placement is the same count as one.
+    records["key"] = [hash(rows[a:b].tobytes()) for a, b in pairwise(jplace.offsets.tolist())]
     records["mass"] = [sum(mass for _, mass in names) for names in jplace.names]
     records["record"] = np.arange(len(records)) + 1
     records["edge"], records["distal"], records["pendant"] = where

@@ -77,10 +77,10 @@ def _group(names: Sequence[str], index: NDArray[np.int64]) -> tuple[list[str], N
 
 
 def _histogram(values: Floats, mass: Floats, step: float | None = None) -> dict[str, Any]:
-    """Bins have a round width and hold 99% of the reads; the last takes the rest too."""
+    """Bins have a round width and hold 98% of the reads; the last takes the rest too."""
     if step is None:
         steps = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
         beyond = np.bincount(np.searchsorted(steps * _BINS, values), mass, len(steps)).cumsum()
-        step = float(steps[min(np.searchsorted(beyond, 0.99 * beyond[-1]), len(steps) - 1)])
+        step = float(steps[min(np.searchsorted(beyond, 0.98 * beyond[-1]), len(steps) - 1)])
     bins = np.minimum(values / step, _BINS - 1).astype(np.int64)
     return {"step": step, "shares": (np.bincount(bins, mass, _BINS) / mass.sum()).round(6)}

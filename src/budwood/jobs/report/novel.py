@@ -94,8 +94,8 @@ def _majority(lineages: Sequence[str], index: NDArray[np.int32], mass: NDArray[n
 def novel_files(
     candidates: Sequence[Candidate], letters: Mapping[Study, Mapping[int, Letters]]
 ) -> dict[str, str]:
-    fields = ("lineage", "reads", "sequences", "tip_distance", "pendant_length", "edge")
-    fields += ("nearest_tip", "nearest_lineage", "score")
+    fields = ["lineage", "reads", "sequences", "tip_distance", "pendant_length", "edge"]
+    fields += ["nearest_tip", "nearest_lineage", "score"]
     rows, records = [], []
     for at, each in enumerate(candidates, 1):
         cells = [getattr(each, field) for field in fields]

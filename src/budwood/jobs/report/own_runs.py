@@ -10,27 +10,27 @@ from typing import Any
 import numpy as np
 
 from budwood.core.sequences import offsets_of
+from budwood.core.tree import Tree
 from budwood.formats.jplace import FIELDS
 from budwood.formats.newick import parse_tagged_newick
 from budwood.jobs.keepsakes import SEQUENCES, TIPS
 from budwood.jobs.report.study import VARIANT, Letters, Study, Variants, gather, pool
 from budwood.jobs.report.tables import columns, find, lines, read_columns
-from budwood.jobs.results import JPLACE, READS
+from budwood.jobs.results import HITS, JPLACE, READS
 from budwood.jobs.store import Store
 from budwood.placement.paths import Paths
 
-HITS = "hits.tsv"
 _BLOCK = 20_000
 _ROWS_START = len('{"p":[[')
 
 
-def read_studies(store: Store, record: Mapping[str, Any]) -> list[Study]:
-    """Return one for each marker."""
+def read_studies(store: Store, record: Mapping[str, Any], trees: Mapping[str, Tree]) -> list[Study]:
+    """Return one for each marker. A marker's tree is parsed unless it is among `trees`."""
     stores = [store.within(about["folder"]) for about in record.get("samples", {}).values()]
     stores = stores or [store]
     files = record.get("placements") or {" ".join(record["reference"]["marker"].split()): JPLACE}
     lineages: dict[str, int] = defaultdict(count().__next__)
-    readers = {marker: _Reader(marker, name, lineages) for marker, name in files.items()}
+    readers = {marker: _Reader(name, lineages, trees.get(marker)) for marker, name in files.items()}
     for sample, own in enumerate(stores):
         for reader in readers.values():
             reader.start(own)
@@ -76,8 +76,8 @@ class _Reader:
     budwood writes a record a line, so identical placements are parsed once.
     """
 
-    def __init__(self, marker: str, name: str, lineages: dict[str, int]) -> None:
-        self._marker, self._name, self._lineages = marker, name, lineages
+    def __init__(self, name: str, lineages: dict[str, int], tree: Tree | None) -> None:
+        self._name, self._lineages, self._tree = name, lineages, tree
         self.paths: Paths | None = None
         self.samples: list[Variants] = []
 
@@ -88,7 +88,8 @@ class _Reader:
             return  # The sample has no read of this marker.
         opening = "".join(takewhile(lambda line: line != '"placements":[', self._lines))
         if self.paths is None:
-            self.paths = Paths(parse_tagged_newick(json.loads(opening[:-1] + "}")["tree"])[0])
+            tree = self._tree or parse_tagged_newick(json.loads(opening[:-1] + "}")["tree"])[0]
+            self.paths = Paths(tree)
             self._tip_rows = dict(zip(self.paths.tree.tip_names, count()))
 
     def add(self, cells: Mapping[str, Sequence[str]]) -> None:

@@ -58,7 +58,7 @@ class Study:
         return self.variants["mass"].copy()
 
     def letters(self, rows: NDArray[np.int64]) -> dict[int, Letters]:
-        found = {}
+        found: dict[int, Letters] = {}
         owner, record = self.variants["sample"][rows], self.variants["record"][rows]
         for sample in np.unique(owner).tolist():
             own = dict(

@@ -99,6 +99,7 @@ export function between({ samples, markers, between: found }) {
     found.distances &&
       figure({
         title: "Distances between samples",
+        about: "In the order of the column that colours them.",
         draw: (width) =>
           matrix(
             found.distances[state.metric],
@@ -116,7 +117,7 @@ export function between({ samples, markers, between: found }) {
     ...Object.entries(DIVERSITIES).map(([key, name]) => ({
       name,
       value: ([, at]) => found.diversity[key][at],
-      format: decimal,
+      format: (value) => value.toFixed(3),
     })),
   ];
   const listing = table({
@@ -209,7 +210,11 @@ function scatter({ samples: members, coordinates, explained }, axes, prefix, sam
       other !== row &&
       Math.abs(other.x - row.x) < (unit * (textWidth(name(row)) + textWidth(name(other)))) / 2 &&
       Math.abs(other.y - row.y) < unit * 14;
-    if (!named.some(hides)) named.push(row);
+    const under = (other) =>
+      other !== row &&
+      Math.abs(other.x - row.x) < unit * (textWidth(name(row)) / 2 + 5) &&
+      Math.abs(other.y - row.y - 12 * unit) < 11 * unit;
+    if (!named.some(hides) && !rows.some(under)) named.push(row);
   }
   const marks = [
     Plot.frame({ stroke: PALE }),
@@ -342,6 +347,11 @@ function matrix(distances, label, members, samples, column, width) {
     `${names[row]} and ${names[other]}\n${values[row][other] === null ? "no marker in common" : decimal(values[row][other])}`;
   return [
     ramp(colour, width, label, decimal),
-    heatMap(names, names, values, Math.min(width, 760), { colour, describe, square: true }),
+    heatMap(names, names, values, Math.min(width, 760), {
+      colour,
+      describe,
+      text: (value) => value?.toFixed(2),
+      square: true,
+    }),
   ];
 }

@@ -26,7 +26,7 @@ export function composition({ samples, note }, taxa) {
         state,
         changed,
       ),
-      checkbox("Split unclassified reads by their last name", state, "split", changed),
+      checkbox("Split unclassified reads by their last named rank", state, "split", changed),
     ],
     draw: (width) => {
       const { order, headings } = arrange(samples, state.column);

@@ -58,7 +58,7 @@ export function lengths({ markers, far }, taxa) {
   const cards = [
     figure({
       title: "Distance from the reference, by taxon",
-      about: `The pendant length is a read's own branch; the distance adds the path from there to the nearest tip. Dots are medians; bars hold 50% of the reads, and lines 90%. The ${SHOWN} commonest groups are drawn.`,
+      about: `The pendant length is a read's own branch; the distance adds the path from there to the nearest tip. Dots are medians; bars hold 50% of the reads, and lines 90%. The ${SHOWN} commonest groups are drawn, on a square-root scale.`,
       controls,
       draw: (width) => [legend(MEASURES, width), ranges(groups().slice(0, SHOWN), far, width)],
     }),
@@ -111,6 +111,10 @@ export function lengths({ markers, far }, taxa) {
 
 function ranges(groups, far, width) {
   const y = (_, row) => row;
+  const farthest = d3.max(groups, (group) => group.distance[4]);
+  const ticks = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10].filter(
+    (tick) => tick <= farthest && (!tick || Math.sqrt(tick / farthest) * width > 70),
+  );
   const marks = MEASURES.map(({ key, label, colour, dy }) => {
     const at = (quantile) => (group) => group[key][quantile];
     const describe = (group) =>
@@ -144,10 +148,12 @@ function ranges(groups, far, width) {
       label: "Substitutions per site",
       labelAnchor: "center",
       labelArrow: false,
+      type: "sqrt",
       grid: true,
       zero: true,
       inset: 6,
-      ticks: width / 130,
+      ticks,
+      tickFormat: String,
     },
     marks: [Plot.ruleX([far], { stroke: SOFT, strokeDasharray: "3 3" }), marks],
   });

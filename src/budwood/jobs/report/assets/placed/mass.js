@@ -4,7 +4,7 @@ import { svg } from "../ui/dom.js";
 import { legend } from "../ui/figure.js";
 import { ALL } from "./samples.js";
 
-const [LARGEST, SMALLEST, CELL] = [13, 2, 5];
+const [LARGEST, SMALLEST, CELL] = [14, 1.8, 5];
 const limits = (far) => [far / 3, far, 0.1];
 
 /** The edges that have reads of one sample, or of all, most first. */

@@ -57,6 +57,8 @@ export function novel(data, taxa) {
         value: (each) => each.lineage,
         show: (each) => lastName(each.lineage),
       },
+      { name: "Distance", value: (each) => each.tip_distance, format: distance },
+      { name: "Reads", value: (each) => each.reads, format: count },
       {
         name: "Nearest tip",
         value: (each) => each.nearest_tip,
@@ -65,8 +67,7 @@ export function novel(data, taxa) {
       },
       { name: "Lineage of the nearest tip", value: (each) => each.nearest_lineage, saveOnly: true },
       markers.length > 1 && { name: "Marker", value: (each) => each.marker.name },
-      { name: "Distance", value: (each) => each.tip_distance, format: distance },
-      { name: "Reads", value: (each) => each.reads, format: count },
+
       samples.length > 1 && {
         name: "Samples",
         value: (each) => Object.keys(each.by_sample).length,
@@ -97,10 +98,8 @@ function detail(candidate, { samples, lineages }, labelled) {
       "Nearest tip",
       `${candidate.nearest_lineage && `${lastName(candidate.nearest_lineage)}, `}${candidate.nearest_tip}`,
     ],
-    [
-      "Distance",
-      `${distance(candidate.tip_distance)}, of which pendant ${distance(candidate.pendant_length)}`,
-    ],
+    ["Distance", distance(candidate.tip_distance)],
+    ["Pendant length", distance(candidate.pendant_length)],
     ["Reads", count(candidate.reads)],
     [
       "Most in",
@@ -110,8 +109,7 @@ function detail(candidate, { samples, lineages }, labelled) {
     ],
   ]);
   const heading = html("h3", null, `Most abundant of ${plural(candidate.sequences, "sequence")}`);
-  const [entries, download] = sequenceList(name, listed, lineages, labelled);
-  [...entries.children].slice(5).forEach((entry) => entry.remove());
+
   return card(
     {
       title: name,
@@ -119,8 +117,7 @@ function detail(candidate, { samples, lineages }, labelled) {
     },
     about,
     heading,
-    entries,
-    download,
+    sequenceList(name, listed, lineages, labelled),
   );
 }
 
@@ -135,8 +132,10 @@ function scatter(candidates, far, width, pick) {
       label: "Distance to the nearest tip",
       labelAnchor: "center",
       labelArrow: false,
-      domain: [0, 1.05 * d3.max(candidates, (each) => each.tip_distance)],
-      ticks: width / 100,
+      type: "log",
+      domain: [0.9 * far, 1.2 * d3.max(candidates, (each) => each.tip_distance)],
+      ticks: 5,
+      tickFormat: "~g",
     },
     y: {
       label: "Reads",

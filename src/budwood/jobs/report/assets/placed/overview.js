@@ -50,7 +50,7 @@ export function overview(data, taxa) {
         `${taxa.named[rank].length === 1 ? RANKS[rank] : PLURALS[rank]} found`,
       ],
       rank !== undefined && [percent(taxa.labelled(rank)), `named to ${RANKS[rank]}`],
-      placed > 0 && [percent(farShare), `over ${far} from any reference tip`],
+      placed > 0 && [percent(farShare), `far from the reference (over ${far} per site)`],
     ),
     box(
       "pair",
@@ -69,14 +69,12 @@ export function overview(data, taxa) {
 
 function found({ samples, note }, taxa, rank) {
   const groups = taxa.groups(rank);
-  const rows = groups
-    .slice(0, SHOWN)
-    .map(({ label, lineage, mean, named }) => ({
-      label,
-      value: mean,
-      colour: named ? BLUE : GREY,
-      tip: `${label}\n${readable(lineage)}`,
-    }));
+  const rows = groups.slice(0, SHOWN).map(({ label, lineage, mean, named }) => ({
+    label,
+    value: mean,
+    colour: named ? BLUE : GREY,
+    tip: `${label}\n${readable(lineage)}`,
+  }));
   const rest = groups.slice(SHOWN);
   return figure({
     title: "What was found",

@@ -2,7 +2,19 @@
 import { Tree } from "../tree/model.js";
 import { HOW_TO_MOVE } from "../tree/plain.js";
 import { TreeViewer } from "../tree/viewer.js";
-import { box, button, card, checkbox, empty, facts, html, link, list, replace } from "../ui/dom.js";
+import {
+  box,
+  button,
+  captioned,
+  card,
+  checkbox,
+  empty,
+  facts,
+  html,
+  link,
+  list,
+  replace,
+} from "../ui/dom.js";
 import { count, decimal, distance, percent, plural } from "../ui/format.js";
 import { openTab } from "../ui/shell.js";
 import { edgeMasses, massKey, massOverlay } from "./mass.js";
@@ -21,7 +33,7 @@ export function showEdge(marker, node) {
 
 export function placements({ samples, markers, far, lineages }, taxa) {
   const drawn = markers.filter((marker) => marker.tree);
-  const [state, panel] = [{ pruned: true }, box("stack")];
+  const [state, panel] = [{ pruned: drawn[0].tree.labels.length > 150 }, box("stack")];
   let edges, byNode;
   const menus = [markerMenu(drawn, state, update), sampleMenu(samples, state, update)];
   const viewer = new TreeViewer({
@@ -44,12 +56,14 @@ export function placements({ samples, markers, far, lineages }, taxa) {
   }
 
   function fullest() {
-    const entry = ({ node, share }) => [
-      link(treeOf(state.marker).title(node), () => viewer.select(node, { centre: true })),
-      percent(share),
+    const name = ({ node }) =>
+      link(treeOf(state.marker).title(node), () => viewer.select(node, { centre: true }));
+    const entry = (edge) => [
+      captioned(name(edge), `reads lie ${distance(edge.distance)} from a tip`),
+      percent(edge.share),
     ];
     const about = `${plural(edges.length, "edge")} of ${count(treeOf(state.marker).root)} have reads.`;
-    return card({ title: "Edges with most reads", about }, list(edges.slice(0, 15).map(entry)));
+    return card({ title: "Edges with most reads", about }, list(edges.slice(0, 12).map(entry)));
   }
 
   function edgeCard(node) {

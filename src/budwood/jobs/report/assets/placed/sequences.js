@@ -1,9 +1,11 @@
 // The sequences that the page holds, as a list and as FASTA.
-import { box, button, html, list, note } from "../ui/dom.js";
+import { box, button, facts, html, list, note } from "../ui/dom.js";
 import { save } from "../ui/download.js";
 import { count, distance } from "../ui/format.js";
 import { lastName } from "../ui/lineages.js";
 import { records } from "../ui/table.js";
+
+const SHOWN = 8;
 
 /** Most abundant first. `letters` is missing where the run or the page had no room for them. */
 export function sequencesOf(marker) {
@@ -30,22 +32,25 @@ export function saveFasta(title, sequences) {
 export function sequenceList(title, sequences, lineages, labelled) {
   if (!sequences.length) return note("These reads are too rare to be listed here; see reads.tsv.");
   const entry = (sequence) => {
-    const about = [
-      labelled && lastName(lineages[sequence.lineage]),
-      `${distance(sequence.distance)} from a tip`,
-      `weight ${sequence.weight.toFixed(2)}`,
-    ];
-    const caption = html("small", null, about.filter(Boolean).join(" · "));
+    const { id, mass } = sequence;
+    const label = labelled ? `${lastName(lineages[sequence.lineage])} · ` : "";
+    const name = id.length > 24 ? `…${id.slice(-23)}` : id; // Ids of reads differ at their ends.
+    const summary = html(
+      "summary",
+      null,
+      name,
+      html("small", null, `${label}${distance(sequence.distance)} from a tip`),
+    );
+    const about = facts([
+      ["Id", id],
+      ["Pendant", distance(sequence.pendant)],
+      ["Weight", sequence.weight.toFixed(2)],
+    ]);
     const letters = sequence.letters?.filter(Boolean).map((side) => html("code", null, side));
-    return [
-      hasLetters(sequence)
-        ? html("details", null, html("summary", null, sequence.id, caption), letters)
-        : [sequence.id, caption],
-      count(sequence.mass),
-    ];
+    return [html("details", null, summary, about, letters), count(mass)];
   };
   return [
-    list(sequences.map(entry)),
+    list(sequences.slice(0, SHOWN).map(entry)),
     sequences.some(hasLetters) &&
       box(
         "buttons",

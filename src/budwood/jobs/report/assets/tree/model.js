@@ -45,10 +45,24 @@ export class Tree {
   }
 
   title(node) {
-    const name = this.named && this.sharedNames(node).findLast(Boolean);
+    const shared = this.named ? this.sharedNames(node) : [];
+    const name = shared.findLast(Boolean);
     if (this.isTip(node)) return name || this.labels[node];
     const tips = `${this.tipsOf(node).length.toLocaleString("en-US")} tips`;
-    return name ? `${name} (${tips})` : `Clade of ${tips}`;
+    if (shared.length === 1) {
+      // A domain says too little, so the largest phyla stand for the clade.
+      const phyla = d3
+        .groupSort(
+          this.tipsOf(node),
+          (own) => -own.length,
+          (tip) => this.names[tip][1],
+        )
+        .filter(Boolean);
+      if (phyla.length > 1)
+        return `${phyla.slice(0, 2).join(", ")}${phyla.length > 2 ? ", …" : ""} (${tips})`;
+    }
+    const ends = [this.first[node], this.tipsOf(node).at(-1)].map((tip) => this.labels[tip]);
+    return `${name || ends.join(" to ")} (${tips})`;
   }
 
   /** Marks the paths to the root from the given edges, and on to the nearest tip below each. */

@@ -1,10 +1,11 @@
 // Draws the part of a tree that is in view. The work depends on the pixels, not on the tips.
 import { GREY, INK, SOFT } from "../ui/colours.js";
 import { svg } from "../ui/dom.js";
-import { decimal, shorten, textWidth } from "../ui/format.js";
+import { shorten, textWidth } from "../ui/format.js";
 import { GENUS } from "../ui/lineages.js";
 
 export const LEGIBLE = 12; // Pixels for a line of text.
+const STRAY = 4; // Fewer pixels of other names do not cut a bracket in two.
 const FINEST = 1.5; // A clade thinner than this is one stroke.
 
 /** The depths between which the rows in view lie. */
@@ -12,14 +13,10 @@ export function depthsInView({ tree, rows }, axis) {
   const tips = rows.slice(Math.floor(axis.first), Math.ceil(axis.last));
   let fork = tips[0];
   while (fork < tips.at(-1)) fork = tree.parent[fork];
-  const near = tree.depth[tree.parent[fork]] ?? 0;
-  return [
-    near,
-    Math.max(
-      d3.max(tips, (tip) => tree.depth[tip]),
-      near + 1e-9,
-    ),
-  ];
+  const far = d3.max(tips, (tip) => tree.depth[tip]);
+  const stem = Math.min(tree.length[fork], (far - tree.depth[fork]) / 25 || Infinity);
+  const near = tree.depth[fork] - stem;
+  return [near, Math.max(far, near + 1e-9)];
 }
 
 /** Returns the branches as one path, and the nodes that it shows. */
@@ -52,7 +49,7 @@ export const tipText = (tree, tip) => tree.names[tip].findLast(Boolean) ?? tree.
 /** `start(tip)` is where a label begins, and `stop` where all must end. */
 export function tipLabels({ tree, rows }, axis, start, stop) {
   if (axis.scale < LEGIBLE) return [];
-  return d3.range(Math.floor(axis.first), Math.ceil(axis.last)).map((row) => {
+  return d3.range(Math.ceil(axis.first - 0.1), Math.floor(axis.last + 0.1)).map((row) => {
     const [tip, x] = [rows[row], start(rows[row])];
     const style = tree.names[tip].length > GENUS ? "italic" : null;
     return svg(
@@ -63,25 +60,33 @@ export function tipLabels({ tree, rows }, axis, start, stop) {
   });
 }
 
-/** Inner labels, which are mostly supports, wherever they fit above their branch. */
-export function innerLabels({ tree, from, to, y }, nodes, axis, x) {
+/** Inner labels, which are mostly supports: above their branch, or else inside its fork. */
+export function innerLabels({ tree, y, top, bottom }, nodes, axis, x) {
   const taken = [];
   return nodes.flatMap((node) => {
     const label = tree.labels[node];
-    if (!label || tree.isTip(node) || (to[node] - from[node]) * axis.scale < 2 * LEGIBLE) return [];
-    const text = shorten(Number.isFinite(+label) ? decimal(+label) : label, 70);
-    const [right, baseline, width] = [
-      x(tree.depth[node]) - 3,
-      axis.pixel(y[node]) - 3,
-      textWidth(text) * 0.85,
-    ];
-    const collides = ([a, b, c]) =>
-      Math.abs(c - baseline) < 10 && right - width < b + 3 && right > a - 3;
-    if (right - width < x(tree.depth[tree.parent[node]] ?? 0) || taken.some(collides)) return [];
-    taken.push([right - width, right, baseline]);
+    if (!label || (bottom[node] - top[node]) * axis.scale < LEGIBLE + 4) return [];
+    const text = shorten(Number.isFinite(+label) ? `${+Number(label).toFixed(2)}` : label, 70);
+    const [fork, width] = [x(tree.depth[node]), textWidth(text) * 0.85];
+    const above = fork - width - 5 > x(tree.depth[tree.parent[node]] ?? 0);
+    const [left, baseline] = above
+      ? [fork - width - 3, axis.pixel(y[node]) - 3]
+      : [fork + 3, axis.pixel(y[node]) + 3.5];
+    const collides = ([from, to, at]) =>
+      Math.abs(at - baseline) < 10 && left < to + 3 && left + width > from - 3;
+    if (baseline < 0 || baseline > axis.size || taken.some(collides)) return [];
+    taken.push([left, left + width, baseline]);
     return svg(
       "text",
-      { x: right, y: baseline, "text-anchor": "end", "font-size": 10, fill: SOFT },
+      {
+        x: left,
+        y: baseline,
+        "font-size": 10,
+        fill: SOFT,
+        stroke: "#fff",
+        "stroke-width": 2.5,
+        "paint-order": "stroke",
+      },
       text,
     );
   });
@@ -91,10 +96,12 @@ export function innerLabels({ tree, from, to, y }, nodes, axis, x) {
 export function cladeLabels({ runs }, axis, left, room) {
   const { first, last } = axis;
   const legible = runs.slice(0, GENUS + (axis.scale < LEGIBLE)).map((own) =>
-    own
-      .filter(
-        (run) => run.to > first && run.from < last && (run.to - run.from) * axis.scale >= LEGIBLE,
-      )
+    joined(
+      own.filter(
+        (run) => run.to > first && run.from < last && (run.to - run.from) * axis.scale >= STRAY,
+      ),
+      STRAY / axis.scale,
+    )
       .map(({ name, from, to }) => ({
         name,
         top: axis.pixel(Math.max(from, first)),
@@ -112,6 +119,16 @@ export function cladeLabels({ runs }, axis, left, room) {
       shorten(name, room - 8),
     ),
   ]);
+}
+
+function joined(runs, gap) {
+  const found = [];
+  for (const run of runs) {
+    const last = found.at(-1);
+    if (last?.name === run.name && run.from - last.to < gap) last.to = run.to;
+    else found.push({ ...run });
+  }
+  return found;
 }
 
 export function scaleBar(x, y) {

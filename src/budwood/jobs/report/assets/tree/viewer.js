@@ -49,7 +49,9 @@ export class TreeViewer {
 
   height() {
     const room = Math.max(360, innerWidth < 900 ? innerHeight * 0.65 : innerHeight - 350);
-    return Math.round(Math.min(room, this.layout.rows.length * TALLEST_ROW));
+    const rows = this.layout.rows.length;
+    const named = rows <= 70 ? rows * (LEGIBLE + 1) : 0; // A small tree shows all its names at once.
+    return Math.round(Math.min(Math.max(room, named), rows * TALLEST_ROW));
   }
 
   find(query) {
@@ -78,7 +80,14 @@ export class TreeViewer {
     this.axis.resize(this.height());
     this.drawing = canvas(width, this.axis.size + 2 * MARGIN + FOOT);
     movable(this.drawing, { y: { axis: this.axis, origin: MARGIN } }, this.repaint);
-    this.drawing.addEventListener("click", (event) => this.select(this.nodeAt(event)));
+    this.drawing.addEventListener("click", (event) => {
+      this.select(this.nodeAt(event));
+      // On a narrow screen the panel lies below the tree.
+      if (this.selected !== null)
+        this.card.nextSibling
+          .querySelector("dl")
+          .scrollIntoView({ block: "nearest", behavior: "smooth" });
+    });
     this.drawing.addEventListener("pointermove", (event) => {
       const node = event.buttons ? null : this.nodeAt(event);
       this.drawing.style.cursor = node === null ? "" : "pointer";
@@ -132,9 +141,9 @@ export class TreeViewer {
     ]));
     const middle = (node) => {
       const down = axis.pixel(y[node]);
-      return layout.to[node] && down >= 0 && down <= axis.size
-        ? [x(((tree.depth[tree.parent[node]] ?? 0) + tree.depth[node]) / 2), down]
-        : null;
+      const [start, stop] = [x(tree.depth[tree.parent[node]] ?? 0), x(tree.depth[node])];
+      const inView = layout.to[node] && down >= 0 && down <= axis.size && stop >= 0;
+      return inView ? [(Math.max(start, 4) + stop) / 2, down] : null;
     };
     const { path, nodes } = branches(layout, axis, x);
     const { shapes, spots } = this.overlay?.(middle) ?? {

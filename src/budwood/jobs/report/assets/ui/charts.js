@@ -1,5 +1,5 @@
 // Charts that several views use.
-import { BLUE, SOFT } from "./colours.js";
+import { BLUE, SOFT, inkOn } from "./colours.js";
 import { legend, plot } from "./figure.js";
 import { labelRoom, percent, shorten, textWidth } from "./format.js";
 import { tips } from "./tooltip.js";
@@ -58,12 +58,23 @@ export function stackedShares(
   labels,
   parts,
   width,
-  { axis, headings = new Map(), step = Math.max(14, Math.min(40, 460 / labels.length)) },
+  {
+    axis,
+    text = (part) => part.label,
+    headings = new Map(),
+    step = Math.max(labels.length > 60 ? 15 : 19, Math.min(40, 460 / labels.length)),
+  },
 ) {
   const shown = parts.filter((part) => part.shares.some((share) => share > 1e-7));
-  const cells = labels.flatMap((_, row) =>
-    shown.map((part) => ({ row, part, share: part.shares[row] })),
-  );
+  const cells = labels.flatMap((_, row) => {
+    const ends = d3.cumsum(shown, (part) => part.shares[row]);
+    return shown.map((part, at) => ({
+      row,
+      part,
+      share: part.shares[row],
+      middle: ends[at] - part.shares[row] / 2,
+    }));
+  });
   const filled = cells.filter((cell) => cell.share > 1e-7);
   const describe = ({ row, part, share }) => `${part.label}\n${percent(share)} of ${labels[row]}`;
   const rows = labelledRows(
@@ -71,8 +82,12 @@ export function stackedShares(
     width,
     0.3,
   );
+  const roomy = filled.filter(
+    ({ part, share }) =>
+      step > 18 && share * (width - rows.marginLeft - 20) > textWidth(text(part, share)) + 4,
+  );
   const chart = plot({
-    ...{ width, height: step * labels.length + 46, marginTop: 6, marginRight: 20, ...rows },
+    ...{ width, height: step * labels.length + 50, marginTop: 6, marginRight: 20, ...rows },
     x: {
       domain: [0, 1],
       tickFormat: "%",
@@ -90,6 +105,14 @@ export function stackedShares(
         stroke: "#fff",
         strokeWidth: 0.5,
         render: tips(filled, describe),
+      }),
+      Plot.text(roomy, {
+        x: "middle",
+        y: "row",
+        text: (cell) => text(cell.part, cell.share),
+        fill: (cell) => inkOn(cell.part.colour),
+        fontSize: 11,
+        pointerEvents: "none",
       }),
       Plot.text([...headings], {
         x: 0,
@@ -151,9 +174,9 @@ export function binned(values) {
 }
 
 /** `values[row][column]`, coloured by `colour`. Labels are dropped where they would collide. */
-export function heatMap(rows, columns, values, width, { colour, describe, square = false }) {
+export function heatMap(rows, columns, values, width, { colour, describe, text, square = false }) {
   const [room, foot] = [labelRoom(rows, width, 0.3), labelRoom(columns, 300, 0.4)];
-  const across = Math.min(square ? 44 : 90, (width - room - 12) / columns.length);
+  const across = Math.min(square ? 56 : 90, (width - room - 12) / columns.length);
   const down = square ? across : Math.max(12, Math.min(24, 500 / rows.length));
   const cells = d3.cross(d3.range(rows.length), d3.range(columns.length));
   const axis = (labels, size, space) => ({
@@ -185,6 +208,16 @@ export function heatMap(rows, columns, values, width, { colour, describe, square
         shapeRendering: "crispEdges",
         render: tips(cells, (cell) => describe(...cell)),
       }),
+      (text &&
+        across > 40 &&
+        Plot.text(cells, {
+          y: (cell) => cell[0],
+          x: (cell) => cell[1],
+          text: ([row, column]) => text(values[row][column]),
+          fill: ([row, column]) => inkOn(colour(values[row][column]) ?? "#fff"),
+          pointerEvents: "none",
+        })) ||
+        null,
     ],
   });
 }

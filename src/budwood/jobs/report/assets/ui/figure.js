@@ -39,7 +39,7 @@ export function canvas(width, height, ...children) {
 export function plot(options) {
   const drawn = Plot.plot({
     figure: false,
-    marginBottom: 40,
+    marginBottom: 44,
     marginLeft: 48,
     marginTop: 26,
     ...options,

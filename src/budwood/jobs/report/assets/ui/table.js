@@ -18,7 +18,7 @@ export function table({
   nothing = "There is nothing to list.",
 }) {
   const state = { query: "", by: null, falling: false, shown: page };
-  const current = (given) => (typeof given === "function" ? given() : given).filter(Boolean);
+  const current = (given) => (typeof given === "function" ? given() : given);
   const [body, foot] = [box("scroll"), box("foot")];
   const search = searchBox("Search", (query) => update({ query, shown: page }));
 
@@ -47,7 +47,7 @@ export function table({
 
   function update(changes) {
     Object.assign(state, changes);
-    const all = current(columns);
+    const all = current(columns).filter(Boolean);
     const [found, visible] = [chosen(all), all.filter((column) => !column.saveOnly)];
     const lines = found.slice(0, state.shown).map((row) =>
       html(
@@ -71,7 +71,7 @@ export function table({
   }
 
   function download() {
-    const all = current(columns);
+    const all = current(columns).filter(Boolean);
     saveCsv(title, [
       all.map((column) => column.name),
       ...chosen(all).map((row) => all.map((column) => column.value(row))),

@@ -61,7 +61,7 @@ function quality({ run, rows, columns }) {
   const title = "Score by iteration";
   const scores = figure({
     title,
-    about: "Higher is better. Iteration 0 is the starting alignment.",
+    about: "Higher is better. Iteration 0 is a quick draft.",
     draw: (width) => scorePlot(rounds, width),
   });
   const listing = table({

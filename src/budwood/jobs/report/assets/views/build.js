@@ -6,7 +6,7 @@ import { BLUE, ORANGE, PALE } from "../ui/colours.js";
 import { box, captioned, card, list, menu, notice, tiles } from "../ui/dom.js";
 import { figure } from "../ui/figure.js";
 import { count, percent, plural, words } from "../ui/format.js";
-import { PLURALS, RANKS, lastName } from "../ui/lineages.js";
+import { PLURALS, RANKS, nameAt } from "../ui/lineages.js";
 import { start } from "../ui/shell.js";
 import { numeric, records, table } from "../ui/table.js";
 
@@ -103,7 +103,7 @@ function expectations(rows) {
           chosen("known_reads").map((row) => words(row.rank)),
           [part("right", BLUE), part("wrong", ORANGE), part("unlabelled", PALE)],
           width,
-          { axis: "Share of reads", step: 27 },
+          { axis: "Share of reads", step: 27, text: (_, share) => percent(share) },
         ),
     }),
     figure({
@@ -119,7 +119,7 @@ function expectations(rows) {
             tip: `${percent(+row.novel_wrong)} of ${plural(+row.novel_reads, "read")}`,
           })),
           width,
-          { most: 1, step: 27 },
+          { step: 27 },
         ),
     }),
   ];
@@ -140,7 +140,7 @@ function findings(rows, markers) {
   const lineage = (name, key) => ({
     name,
     value: (row) => row[key],
-    show: (row) => row[key] && lastName(row[key]),
+    show: (row) => row[key] && nameAt(row[key], RANKS.indexOf(row.rank)),
   });
   const columns = [
     { name: "Sequence", value: (row) => row.id },

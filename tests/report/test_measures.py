@@ -1,0 +1,160 @@
+"""Distances, diversity, ordinations and quantiles against scikit-bio and plain loops."""
+
+from itertools import combinations, pairwise, product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skbio import DistanceMatrix, TreeNode
+from skbio.diversity import alpha, beta
+from skbio.stats.ordination import pcoa
+from support import random_tree, tip_distances
+
+from budwood.formats.newick import format_newick, parse_newick
+from budwood.jobs.report.lengths import QUANTILES, quantiles
+from budwood.placement.diversity import Points, Sample, distances, diversity, trace
+from budwood.placement.graft import graft
+from budwood.placement.novelty import find_novel
+from budwood.placement.ordination import edge_pca, principal_coordinates
+from budwood.placement.paths import Paths
+
+seeds = given(st.integers(0, 2**32))
+few = settings(max_examples=12)
+
+
+def scenario(seed, count=14, samples=4):
+    """A small tree, so that points share edges; some lie at an end of theirs."""
+    rng = np.random.default_rng(seed)
+    tree = random_tree(rng.integers(3, 9), rng)
+    edge = rng.integers(tree.root, size=count)
+    distal = tree.length[edge] * rng.uniform(-0.2, 1.2, count).clip(0, 1)
+    points = Points(edge, distal, rng.uniform(-0.02, 0.1, count).clip(0))
+    counts = rng.integers(1, 9, (samples, count)) * (rng.random((samples, count)) < 0.4)
+    counts[np.arange(samples), rng.integers(count, size=samples)] += 1
+    return Paths(tree), points, counts
+
+
+def as_samples(counts):
+    return [Sample(np.flatnonzero(row)[::-1], row[row > 0][::-1].astype(float)) for row in counts]
+
+
+def grafted(paths, points, *, pendants):
+    names = [f"q{at}" for at in range(len(points.edge))]
+    return names, graft(paths.tree, names, points.edge, points.distal, points.pendant * pendants)
+
+
+def for_skbio(paths, points, *, pendants):
+    names, tree = grafted(paths, points, pendants=pendants)
+    rooted = TreeNode.read([f"({format_newick(tree).split(';')[0]}):0;"])
+    rooted.children[0].length = 0
+    return {"taxa": names, "tree": rooted}
+
+
+@few
+@seeds
+def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
+    paths, points, counts = scenario(seed)
+    whole, bare = (for_skbio(paths, points, pendants=each) for each in (True, False))
+    curves = trace(paths, points, as_samples(counts))
+    for row, found in zip(counts, map(diversity, curves), strict=True):
+        expected = (
+            alpha.faith_pd(row, **whole),
+            alpha.faith_pd(row, **bare),
+            alpha.phydiv(row, **bare, rooted=False),
+            alpha.phydiv(row, **bare, rooted=False, weight=True),
+        )
+        assert found[:4] == pytest.approx(expected, abs=1e-12)
+    found = np.array(distances(curves))
+    for one, other in product(range(len(counts)), repeat=2):
+        pair = counts[one], counts[other]
+        expected = (
+            beta.weighted_unifrac(*pair, **bare),
+            beta.weighted_unifrac(*pair, **whole),
+            beta.unweighted_unifrac(*pair, **whole),
+        )
+        assert found[:, one, other] == pytest.approx(expected, abs=1e-12)
+    assert np.array_equal(found, distances(curves, threads=2))
+
+
+@few
+@seeds
+def test_paths_spread_and_entropies_follow_from_the_grafted_tree(seed):
+    paths, points, counts = scenario(seed)
+    names, tree = grafted(paths, points, pendants=False)
+    by_name = tip_distances(tree)
+    apart = np.array([[by_name[one, other] for other in names] for one in names])
+    found = paths.between(points.edge[:, None], points.distal[:, None], *points[:2])
+    assert found == pytest.approx(apart, abs=1e-12)
+
+    offsets, weight = np.array([0, 1, 5, 7, 14]), points.pendant + 0.01
+    expected = [
+        sum(2 * weight[i] * weight[j] * apart[i, j] for i, j in combinations(range(start, stop), 2))
+        / weight[start:stop].sum() ** 2
+        for start, stop in pairwise(offsets)
+    ]
+    assert paths.spread(offsets, *points[:2], weight) == pytest.approx(expected, abs=1e-12)
+
+    share = counts[0] / counts[0].sum()
+    found = diversity(trace(paths, points, as_samples(counts))[0])
+    assert found.quadratic_entropy == pytest.approx(share @ apart @ share / 2, abs=1e-12)
+    of_tip = [dict(zip(names, share, strict=True)).get(tip, 0) for tip in tree.tip_names]
+    below = [sum(of_tip[start:stop]) for start, stop in zip(*tree.tip_span, strict=True)]
+    terms = [-tree.length[n] * below[n] * np.log(below[n]) for n in range(tree.root) if below[n]]
+    assert found.phylogenetic_entropy == pytest.approx(sum(terms), abs=1e-12)
+
+
+def test_principal_coordinates_equal_those_of_scikit_bio():
+    paths, points, counts = scenario(1, count=30, samples=8)
+    matrix = distances(trace(paths, points, as_samples(counts))).weighted_unifrac
+    found, expected = (
+        principal_coordinates(matrix),
+        pcoa(DistanceMatrix(matrix), warn_neg_eigval=False),
+    )
+    assert abs(found.coordinates) == pytest.approx(abs(expected.samples.values[:, :5]), abs=1e-9)
+    assert found.explained == pytest.approx(expected.proportion_explained.values[:5])
+    assert not np.any(principal_coordinates(np.zeros((3, 3))).coordinates)
+
+
+@few
+@seeds
+def test_edge_pca_is_the_pca_of_the_imbalance_of_inner_edges(seed):
+    paths, points, counts = scenario(seed)
+    tree = paths.tree
+
+    def side(edge, other):
+        while other < edge:
+            if (other := tree.parent[other]) == edge:
+                return 1
+        return 0 if other == edge else -1
+
+    inner = [edge for edge in range(tree.root) if tree.row[edge] < 0]
+    sides = np.array([[side(edge, own) for edge in inner] for own in points.edge])
+    imbalance = counts @ sides / counts.sum(axis=1, keepdims=True)
+    imbalance -= imbalance.mean(axis=0)
+    found, loadings = edge_pca(paths, points, as_samples(counts))
+    assert imbalance @ loadings[inner] == pytest.approx(found.coordinates, abs=1e-7)
+    products = found.coordinates @ found.coordinates.T
+    assert products == pytest.approx(imbalance @ imbalance.T, abs=1e-9)
+
+
+@few
+@seeds
+def test_quantiles_are_those_of_the_reads(seed):
+    rng = np.random.default_rng(seed)
+    values, mass = rng.random(40), rng.integers(1, 30, 40) + rng.random(40)
+    group = rng.permutation(40) % rng.integers(1, 40)
+    for at, found in enumerate(quantiles(values, mass, group, np.argsort(values))):
+        own = group == at
+        expected = np.quantile(values[own], QUANTILES, weights=mass[own], method="inverted_cdf")
+        assert found.tolist() == expected.tolist()
+
+
+def test_a_population_outranks_a_noisy_fringe_and_wild_reads():
+    paths = Paths(parse_newick("((a:0.002,b:0.002):0.5,c:0.5,d:0.5);"))
+    near, fringe, novel, its_neighbour, wild = range(5)
+    edge, mass = np.array([3, 3, 0, 1, 4]), np.array([5000.0, 200, 40, 20, 5])
+    distance = np.array([0, 0.07, 0.07, 0.07, 1.5])
+    found = find_novel(paths, Points(edge, np.zeros(5), distance), distance, mass, 10)
+    assert [each.members.tolist() for each in found] == [[novel, its_neighbour], [wild], [fringe]]
+    assert all(near not in each.members for each in found)

@@ -1,0 +1,186 @@
+"""The tables beside the page, and `budwood report`."""
+
+import json
+import shutil
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from skbio import DistanceMatrix, TreeNode
+from skbio.diversity import alpha_diversity, beta_diversity
+from support import codes, text
+from world import MODEL, World, budwood, contents, fasta, table
+
+import budwood as library
+from budwood.formats.newick import format_newick
+from budwood.jobs import keepsakes
+from budwood.jobs.report import own_runs, report_files
+
+JPLACE = {
+    "version": 3,
+    "tree": "((A:0.1{0},B:0.2{1}):0.05{2},C:0.3{3},D:0.1{4});",
+    "fields": ["edge_num", "likelihood", "like_weight_ratio", "distal_length", "pendant_length"],
+}
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    return World.simulate(tmp_path_factory.mktemp("reference"))
+
+
+@pytest.fixture(autouse=True)
+def _private_folders(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.setenv("BUDWOOD_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.chdir(tmp_path)
+
+
+def noisy(letters, rng, rate):
+    row = codes(letters).copy()
+    wrong = rng.random(len(row)) < rate
+    row[wrong] = (row[wrong] + rng.integers(1, 4, wrong.sum())) % 4
+    return text(row)
+
+
+@pytest.fixture
+def folder(world, tmp_path):
+    """Three samples, whose reads repeat and are often far out, and one without reads."""
+    rng = np.random.default_rng(0)
+    variants = [noisy(read, rng, rng.choice([0, 0.06])) for read in world.reads(25).values()]
+    samples = {name: [(f"{name}{at}", rng.choice(variants)) for at in range(40)] for name in "abc"}
+    files = {name: fasta(tmp_path / f"{name}.fa", reads) for name, reads in samples.items()}
+    files["none"] = fasta(tmp_path / "none.fa", {})
+    library.profile(files, "run", reference=world.folder, compress=True)
+    return tmp_path / "run"
+
+
+def jplace(path, placements, **changed):
+    entries = [
+        {"p": [[e, -9, 1, distal, 0.2]], "nm": [[f"q{e}", n]]} for e, distal, n in placements
+    ]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(JPLACE | {"placements": entries} | changed))
+    return path
+
+
+def test_tables_equal_scikit_bio_on_the_grafted_tree(world, tmp_path):
+    rng = np.random.default_rng(0)
+    variants = {name: noisy(read, rng, 0.02) for name, read in world.reads(20).items()}
+    variants["twin"] = next(iter(variants.values()))
+    counts = rng.integers(5, size=(21, 3)) ** 2
+    rows = ("\t".join(map(str, [name, *row])) for name, row in zip(variants, counts, strict=True))
+    (tmp_path / "t.tsv").write_text("\n".join(["id\ta\tb\tc", *rows]))
+    library.profile(variants, "out", table="t.tsv", reference=world.folder, graft=True)
+    top = TreeNode.read("out/grafted.nwk", convert_underscores=False)
+    top.length = 0
+    on_tree = {"counts": counts.T, "taxa": list(variants), "tree": TreeNode(children=[top])}
+    found = [float(row["faith_pd"]) for row in table(tmp_path / "out/diversity.tsv")]
+    assert found == pytest.approx(alpha_diversity("faith_pd", **on_tree).tolist(), abs=1e-5)
+    for metric in ("weighted_unifrac", "unweighted_unifrac"):
+        found = DistanceMatrix.read(f"out/distances-{metric.replace('_', '-')}.tsv")
+        assert found.ids == ("a", "b", "c")
+        assert found.data == pytest.approx(beta_diversity(metric, **on_tree).data, abs=1e-5)
+
+
+def test_a_missing_genus_heads_the_novel_lineages(world, tmp_path):
+    rng = np.random.default_rng(0)
+    genus = {tip: lineage.split("; ")[5] for tip, lineage in world.lineages.items()}
+    for removed in sorted(set(genus.values()))[::5]:
+        kept = {tip: row for tip, row in world.rows.items() if genus[tip] != removed}
+        tree = world.tree.keep_tips(np.array([tip in kept for tip in world.rows]))[0]
+        sources = [next(tip for tip in genus if tip not in kept)] * 30 + list(kept)[:3] * 200
+        reads = {f"{tip}_{n}": noisy(world.piece(tip), rng, 0.01) for n, tip in enumerate(sources)}
+        parts = {"alignment": kept, "tree": format_newick(tree), "model": MODEL}
+        library.place(reads, "out", **parts, force=True)
+        library.report("out")
+        first = table(tmp_path / "out/novel-lineages.tsv")[0]
+        lines = (tmp_path / "out/novel-lineages.fasta").read_text().splitlines()
+        own = {h.split()[0][1:]: s for h, s in pairwise(lines) if " novel_1 " in h}
+        assert {name.split("_")[0] for name in own} == {sources[0]} and int(first["reads"]) >= 25
+        assert own == {name: reads[name] for name in own}
+
+
+def test_a_remade_report_is_the_same_whatever_the_blocks_and_threads(folder, monkeypatch):
+    before = contents(folder)
+    assert set(report_files(4)) <= set(before)
+    for name in report_files(4):
+        (folder / name).write_text("stale")
+    monkeypatch.setattr(own_runs, "_BLOCK", 7)
+    assert budwood("report", folder, "--threads", 2) == 0 and contents(folder) == before
+
+
+def test_a_sample_without_reads_has_no_diversity_and_no_distances(folder):
+    assert [bool(row["faith_pd"]) for row in table(folder / "diversity.tsv")] == [1, 1, 1, 0]
+    assert DistanceMatrix.read(str(folder / "distances-kr.tsv")).ids == ("a", "b", "c")
+
+
+def test_own_jplace_files_read_as_another_program_s_give_the_same_tables(folder, tmp_path):
+    files = [folder / f"samples/{name}/placements.jplace.gz" for name in ("a", "b", "c", "none")]
+    assert budwood("report", *files, "-o", "other") == 0
+    for name in ("diversity.tsv", "distances-kr.tsv", "ordination.tsv", "edge-pca.tsv"):
+        assert (tmp_path / "other" / name).read_text() == (folder / name).read_text()
+
+
+def test_a_folder_from_before_sequences_were_kept_still_opens(folder):
+    novel = table(folder / "novel-lineages.tsv")
+    for path in [folder / keepsakes.TIPS, *folder.glob(f"samples/*/{keepsakes.SEQUENCES}*")]:
+        path.unlink()
+    record = json.loads((folder / "run.json").read_text())
+    del record["placements"]
+    (folder / "run.json").write_text(json.dumps(record))
+    assert budwood("report", folder) == 0
+    assert table(folder / "novel-lineages.tsv") == [row | {"nearest_lineage": ""} for row in novel]
+    assert novel and not (folder / "novel-lineages.fasta").read_text()
+
+
+def test_repeated_ids_keep_their_own_sequences(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(keepsakes, "_REMEMBERED", 1)
+    far = noisy(world.piece("t5"), np.random.default_rng(0), 0.08)
+    reads = [("q", letters) for letters in (world.piece(), "NNNN", far, world.piece(), far)]
+    library.place(reads, "out", reference=world.folder)
+    library.report("out")
+    assert (tmp_path / "out/novel-lineages.fasta").read_text() == f">q novel_1 reads=2\n{far}\n"
+
+
+def test_jplace_files_are_samples_whatever_the_order_of_their_trees(tmp_path):
+    jplace(tmp_path / "in/=1+1.jplace", [(0, 0.04, 3), (3, 0.1, 1)])
+    swapped = "(D:0.1{0},C:0.3{1},(B:0.2{2},A:0.1{3}):0.05{4});"
+    jplace(tmp_path / 'in/b "2".jplace', [(3, 0.04, 1)], tree=swapped)
+    (tmp_path / "lineages.tsv").write_text("".join(f"{t}\td__D; p__{t}\n" for t in "ABCD"))
+    assert budwood("report", "in", "--taxonomy", "lineages.tsv") == 0
+    header, first, _ = (tmp_path / "in/distances-kr.tsv").read_text().splitlines()
+    assert header == '\t=1+1\tb "2"'
+    assert float(first.split("\t")[2]) == pytest.approx((0.06 + 0.05 + 0.2) / 4)
+    best = table(tmp_path / "in/novel-lineages.tsv")[0]
+    assert (best["reads"], best["tip_distance"], best["nearest_lineage"]) == (
+        "4",
+        "0.24",
+        "d__D; p__A",
+    )
+
+
+def test_every_program_s_jplace_gives_a_report(shared):
+    files = sorted((shared / "formats/jplace").iterdir())
+    assert len(files) >= 8
+    for path in files:
+        assert library.report(path, "out", force=True).stat().st_size > 500_000
+
+
+def test_nothing_foreign_is_replaced_and_bad_input_is_refused(folder, tmp_path, capsys):
+    one = jplace(tmp_path / "in/one.jplace", [(0, 0.04, 3)])
+    other = jplace(tmp_path / "other.jplace", [(0, 0, 1)], tree="(A:1{0},B:1{1},E:1{2});")
+    (tmp_path / "in/diversity.tsv").write_text("mine")
+    (tmp_path / "sheet.tsv").write_text("sample\tsite\nx\tgut\n")
+    shutil.copytree(folder, "cut")
+    (tmp_path / "cut/samples/a/placements.jplace.gz").write_text("{}")
+    before = contents(tmp_path)
+    for words, message in [
+        (["in"], "which budwood did not write"),
+        ([one, "-o", folder], "use --force"),
+        ([one, other], "another tree"),
+        (["nowhere"], "nowhere"),
+        (["cut"], "not as budwood wrote them"),
+        ([folder, "--samples", "sheet.tsv"], "names none of the samples"),
+        ([folder, "--taxonomy", "sheet.tsv"], "has its own labels"),
+    ]:
+        assert budwood("report", *words) == 2 and message in capsys.readouterr().err
+    assert contents(tmp_path) == before
