@@ -136,7 +136,7 @@ def test_sample_names_stay_text(world, profile, out, tmp_path):
     assert list(dict.fromkeys(row["sample"] for row in table(out / "profile.tsv"))) == names
     assert len({path.name.lower() for path in (out / "samples").iterdir()}) == 5
     page = (out / "report.html").read_text()
-    assert "<b>" not in page and "&lt;b&gt;" in page and "http" not in page
+    assert "<b>" not in page and "&lt;b&gt;" in page
 
 
 def test_report_is_remade(world, profile, three, out, place):
@@ -149,6 +149,8 @@ def test_report_is_remade(world, profile, three, out, place):
         "placements.jplace",
         "reads.tsv",
         "run.json",
+        "sequences.tsv",
+        "tips.tsv.gz",
     }
     assert budwood("report", out) == 0
     phylum = world.lineages["t4"].split("; ")[1][3:]

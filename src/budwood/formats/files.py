@@ -58,21 +58,29 @@ def decode(data: bytes) -> str:
 class TextBlocks:
     """A file as a stream of blocks of whole lines. The caller names the file in errors."""
 
-    def __init__(self, path: FilePath) -> None:
-        self._path = path
+    def __init__(self, path: FilePath, errors: str = "strict") -> None:
+        self._path, self._errors = path, errors
         self.share_read = 0.0  # Stays 0 for a pipe.
 
     def __iter__(self) -> Iterator[str]:
         with _open(self._path) as (stream, raw):
             size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
-            text = _text(stream)
+            text = _text(stream, self._errors)
             while block := text.read(_BLOCK) + text.readline():
                 self.share_read = raw.tell() / size if size else 0.0
                 yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
 
 
-def _text(stream: IO[bytes]) -> IO[str]:
-    return io.TextIOWrapper(stream, encoding="utf-8-sig")
+def byte_blocks(path: FilePath, size: int) -> Iterator[tuple[bytes, float]]:
+    """Yield a regular file's unpacked bytes, each block with the share of the file read so far."""
+    with _open(path) as (stream, raw):
+        whole = os.fstat(raw.fileno()).st_size
+        while block := stream.read(size):
+            yield block, raw.tell() / whole
+
+
+def _text(stream: IO[bytes], errors: str = "strict") -> IO[str]:
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors=errors)
 
 
 @contextmanager
