@@ -214,6 +214,13 @@ def test_many_markers_share_a_tree_and_each_stands_alone(world, markers, quickly
     assert "markers/gene/reference.json is missing" in refused("place", markers[0], "-r", "ref")
 
 
+def test_a_quick_build_of_many_markers_labels_as_well(world):
+    copies = {f"m{at}": world.rows for at in range(4)}
+    result = budwood.build(copies, "ref", taxonomy=world.lineages, index=False)
+    assert json.loads(Path("ref/run.json").read_text())["options"]["quick"]
+    assert share_with_right_genus(world, result.folder / "markers/m3") > 0.9
+
+
 def test_a_stopped_build_resumes(markers, monkeypatch):
     started, stop_at, real = [], ["PF1.2"], assembling.MarkerBuilder
 

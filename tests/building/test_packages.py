@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import skbio
 from world import budwood as command
 from world import fasta
 
@@ -54,7 +55,8 @@ def test_a_sepp_database_has_what_qiime_asks_for(built):
         assert f"uuid: {file.namelist()[0].partition('/')[0]}\n" in texts["metadata.yaml"]
     for words in ("This is RAxML version", "Base frequencies", "Final GAMMA likelihood"):
         assert words in texts["data/raxml-info.txt"]
-    assert re.search(r"\)'?g__G\d+", texts["data/tree.nwk"])
+    tree = skbio.TreeNode.read([texts["data/tree.nwk"]])
+    assert any(re.fullmatch(r"g__G\d+", node.name or "") for node in tree.non_tips())
 
 
 def test_a_model_that_pplacer_lacks_is_fitted_anew(world, caplog):
@@ -91,8 +93,8 @@ def test_a_tipp3_package(built, package, queries, refused, quickly):
     ("files", "message"),
     [
         ({"tree": None}, "CONTENTS.json: the tree is missing: no key 'tree'"),
-        ({"aln_fasta": "gone.fa"}, "the aln_fasta file .*gone.fa is missing"),
-        ({"aln_fasta": "../q.fa"}, "the key 'aln_fasta' names '../q.fa', which lies outside"),
+        ({"aln_sto": None, "aln_fasta": "gone.fa"}, "the aln_fasta file .*gone.fa is missing"),
+        ({"aln_sto": "../q.fa"}, "the key 'aln_sto' names '../q.fa', which lies outside"),
         ({"phylo_model": "CONTENTS.json"}, "CONTENTS.json: .*lacks the key 'subs_model'"),
         ({"taxonomy": "seq_info.csv"}, "seq_info.csv: the column 'parent_id' is missing"),
     ],

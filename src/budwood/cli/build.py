@@ -45,6 +45,8 @@ class BuildOptions:
     "Leave out sequences that are unrelated to the others."
     keep_labels: Switch = False
     "Report lineages that disagree with the tree, but do not change them."
+    thorough: Switch = False
+    "With four markers or more, give each the full tree search and calibration all the same."
 
 
 @Parameter(name="*", group=Group("The reference", sort_key=3))

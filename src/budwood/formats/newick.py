@@ -139,14 +139,18 @@ def _fault(text: str, first_line: int, position: int, reason: str) -> InputError
     )
 
 
-def format_newick(tree: Tree, edge_numbers: bool = False) -> str:
-    """Write lengths without loss; `edge_numbers` adds jplace's `{n}` to all but the root."""
+def format_newick(tree: Tree, edge_numbers: bool = False, *, strict: bool = False) -> str:
+    """Write lengths without loss; `edge_numbers` adds jplace's `{n}` to all but the root.
+
+    `strict` quotes underscores too, for readers that would take them for spaces.
+    """
     opened = np.bincount(tree.tip_span[0][tree.row < 0], minlength=len(tree.tips)).tolist()
     rows = tree.row.tolist()
     parts = []
     for node, (label, length) in enumerate(zip(tree.labels, tree.length.tolist(), strict=True)):
         parts.append(")" if rows[node] < 0 else "," * (node > 0) + "(" * opened[rows[node]])
-        parts.append("'" + label.replace("'", "''") + "'" if _NEEDS_QUOTES.search(label) else label)
+        is_quoted = _NEEDS_QUOTES.search(label) or (strict and "_" in label)
+        parts.append("'" + label.replace("'", "''") + "'" if is_quoted else label)
         if not isnan(length):
             parts.append(f":{length!r}")
         if edge_numbers and node != tree.root:

@@ -14,6 +14,7 @@ from budwood.core.output import SEAL, check_output, replacing
 from budwood.core.taxonomy import NO_TAXON, RANKS, Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats import packages
+from budwood.formats.alignment_writers import Table, check_names, format_alignment
 from budwood.formats.archive import write_archive
 from budwood.formats.fasta import format_fasta
 from budwood.formats.files import FilePath
@@ -70,7 +71,9 @@ def export_reference(
     rows = format_fasta(fitted.tree.tip_names, fitted.alphabet.decode(fitted.alignment))
     if to == "sepp":
         tree = _with_taxa(fitted.tree, fitted.taxonomy) if fitted.taxonomy else fitted.tree
-        files = packages.sepp_database(rows, _newick(tree), model)
+        files = packages.sepp_database(
+            rows, f"{format_newick(tree, strict=True)}\n".encode(), model
+        )
     else:
         locus = marker.name or marker_by_content(parts.rows, parts.alphabet)
         files = _pplacer_files(fitted, rows, model, locus, listing.description)
@@ -119,9 +122,16 @@ def _suits_pplacer(model: Model) -> bool:
 def _pplacer_files(
     reference: Reference, rows: bytes, model: GammaModel, locus: str, description: str
 ) -> Files:
-    parts = {"aln_fasta": ("alignment.fasta", rows), "tree": ("tree.nwk", _newick(reference.tree))}
+    names, text = reference.tree.tip_names, reference.alphabet.decode(reference.alignment)
+    table = Table(names, [""] * len(names), [text], np.ones(text.shape[1], np.bool_))
+    check_names(names, "stockholm")
+    parts = {
+        "aln_fasta": ("alignment.fasta", rows),
+        "aln_sto": ("alignment.sto", "".join(format_alignment(table, "stockholm")).encode()),
+        "tree": ("tree.nwk", f"{format_newick(reference.tree)}\n".encode()),
+    }
     if reference.taxonomy:
-        taxa, tips = packages.taxtastic_tables(reference.tree.tip_names, reference.taxonomy)
+        taxa, tips = packages.taxtastic_tables(names, reference.taxonomy)
         parts |= {"taxonomy": ("taxonomy.csv", taxa), "seq_info": ("seq_info.csv", tips)}
     return packages.pplacer_package(parts, model, {"locus": locus, "description": description})
 
@@ -137,7 +147,3 @@ def _with_taxa(tree: Tree, taxonomy: Taxonomy) -> Tree:
         fresh = [taxon for taxon in shared[node][shared[node] != above[node]] if taxon != NO_TAXON]
         labels[node] = "; ".join(taxonomy.lineages[taxon].rpartition("; ")[2] for taxon in fresh)
     return replace(tree, labels=labels)
-
-
-def _newick(tree: Tree) -> bytes:
-    return f"{format_newick(tree)}\n".encode()

@@ -24,6 +24,8 @@ def search(
     alphabet: Alphabet,
     spec: ModelSpec | None,
     constraint: Tree | None,
+    *,
+    quick: bool,
     seed: int,
     threads: int,
 ) -> tuple[Tree, Model]:
@@ -33,6 +35,7 @@ def search(
     spec = spec or parse_model("GTR+G" if alphabet is DNA else "LG+G")
     found = infer_ml(
         *(names, telling, alphabet, spec),
+        quick=quick,
         constraint=constraint,
         supports=False,
         seed=seed,

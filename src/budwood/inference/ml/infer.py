@@ -46,6 +46,7 @@ def infer_ml(
     alphabet: Alphabet,
     spec: ModelSpec | None,
     *,
+    quick: bool = False,
     thorough: bool = False,
     exhaustive: bool = False,
     constraint: Tree | None = None,
@@ -96,6 +97,8 @@ def infer_ml(
             strategies.exhaustive(search, stage)
         elif thorough:
             strategies.thorough(search, lambda seed: Topology.from_tree(*start(seed)), stage)
+        elif quick:
+            strategies.quick(search, stage)
         else:
             strategies.fast(search, stage)
         tree, slots = search.topology.to_tree(kept)

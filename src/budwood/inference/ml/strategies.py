@@ -1,4 +1,4 @@
-"""The steps of the fast, thorough and exhaustive searches."""
+"""The steps of the quick, fast, thorough and exhaustive searches."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -39,11 +39,15 @@ _PATCH = 30  # Nodes that are shaken together.
 _MAX_ROUNDS, _IDLE_ROUNDS, _ROUND_GAIN = 30, 3, 0.5
 
 
-def fast(search: Search, stage: Stage) -> None:
+def quick(search: Search, stage: Stage) -> None:
     stage("Searching by interchanges")
     search.lay_out(1.0)
     search.climb(_FIRST, INTERCHANGE)
     search.refit(_ROUGH)
+
+
+def fast(search: Search, stage: Stage) -> None:
+    quick(search, stage)
     stage("Searching by regrafts")
     search.lay_out(_LOOSE_FLOOR)
     is_cut = search.topology.tips > most_leaves(search.slabs, large=True)

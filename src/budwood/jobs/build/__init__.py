@@ -31,6 +31,7 @@ from budwood.jobs.tree.root import Outgroup, outgroup_names
 
 __all__ = ["BuildResult", "build"]
 
+_MANY_MARKERS = 4  # Their chance errors average out, so each needs less work.
 _WARNINGS = {
     ("empty", "dropped"): "empty, and left out",
     ("reversed", "turned"): "reversed, and turned round",
@@ -58,6 +59,7 @@ def build(
     outgroup: Outgroup = (),
     drop_outliers: bool = False,
     keep_labels: bool = False,
+    thorough: bool = False,
     name: str | None = None,
     description: str | None = None,
     single_copy: bool | None = None,
@@ -92,7 +94,8 @@ def build(
             log.warning("no lineages were given, so reads will be placed but not labelled")
         every = sorted({each for gene in genes for each in gene.names})
         rooted_on = tuple(outgroup_names(outgroup, every, "the sequences"))
-        choices = Choices(tree_method, rooted_on, drop_outliers, keep_labels, seed)
+        quick = len(genes) >= _MANY_MARKERS and not thorough
+        choices = Choices(tree_method, rooted_on, drop_outliers, keep_labels, quick, seed)
         title = _title(folder, genes, base, name, description, single_copy)
         given = [*sources.values(), taxonomy, taxdump, tree, genomes, add]
         files = [describe(each) for each in given if is_path(each) and str(each)[-1] != ";"]

@@ -19,7 +19,7 @@ from budwood.jobs.store import Store
 from budwood.labels.calibration import calibrate
 
 _DONE = ".done"  # In a draft, what a finished marker was built from.
-_LEAST_EFFORT = 0.25  # In calibration. Many markers share the work, and their errors average out.
+_QUICK_EFFORT = 0.25  # In calibration.
 log = logging.getLogger(__name__)
 
 
@@ -61,7 +61,7 @@ class Assembly:
             stage("Calibrating labels")
             calibration = calibrate(
                 *(reference.tree, reference.alignment, reference.model, reference.taxonomy.of_tip),
-                *(None, self.choices.seed, threads, max(1 / len(self.genes), _LEAST_EFFORT)),
+                *(None, self.choices.seed, threads, _QUICK_EFFORT if self.choices.quick else 1),
             )
         method = self.choices.tree_method
         given = "given" if gene.tree and len(gene.tree.tips) == len(gene.names) else "extended"
@@ -75,7 +75,7 @@ class Assembly:
 
     def _recipe(self, gene: Gene) -> str:
         lineages = gene.lineages and [gene.lineages[name] for name in gene.names]
-        settings = __version__, self.title, self.choices, self.indexed, len(self.genes)
+        settings = __version__, self.title, self.choices, self.indexed
         tree = format_newick(gene.tree) if gene.tree else ""
         facts = settings, gene.name, gene.names, gene.aligned, lineages, str(gene.spec), tree
         return checksum_of(repr(facts), gene.codes.data.data, gene.codes.offsets.data)

@@ -41,6 +41,7 @@ class Choices:
     outgroup: tuple[str, ...]
     drop_outliers: bool
     keep_labels: bool
+    quick: bool  # A shorter tree search and calibration.
     seed: int
 
 
@@ -152,7 +153,10 @@ class MarkerBuilder:
         gene, choices = self._gene, self._choices
         constraint = None if constraint is None else unroot(constraint).tree
         tree, model = trees.search(
-            gene.names, rows, gene.alphabet, gene.spec, constraint, choices.seed, self._threads
+            *(gene.names, rows, gene.alphabet, gene.spec, constraint),
+            quick=choices.quick and gene.tree is None,  # New tips must be free to travel.
+            seed=choices.seed,
+            threads=self._threads,
         )
         taxonomy = self._taxonomy(tree)
         domains = taxonomy.of_tip[:, 0] if taxonomy else np.full(len(rows), NO_TAXON, np.int32)
