@@ -1,6 +1,5 @@
 """Lineages by way of taxids: NCBI's dump, taxtastic's table, and maps from sequence to taxid."""
 
-import csv
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -11,7 +10,7 @@ from budwood.core.errors import InputError
 from budwood.core.taxonomy import RANKS, Lineage
 from budwood.formats.archive import browsing, path_of
 from budwood.formats.files import FilePath, TextBlocks, naming, read_text
-from budwood.formats.table import Row, parse_table
+from budwood.formats.table import Row, heading_key, parse_table
 
 NO_TAXID = ("", "NA", "0")
 _COLUMNS = ("tax_id", "parent_id", "rank", "tax_name")
@@ -39,7 +38,7 @@ def read_taxid_map(path: FilePath, wanted: Collection[str]) -> dict[str, str]:
             id_column = int(taxid_column == 0)
         taxids: dict[str, str] = {}
         for row in rows:
-            name, taxid = row.cell(id_column), row.cell(taxid_column).removesuffix(".0")
+            name, taxid = row.cell(id_column), _taxid(row, taxid_column)
             if name in wanted and taxids.setdefault(name, taxid) != taxid:
                 raise InputError(f"line {row.line} gives {name!r} a second taxid")
     return taxids
@@ -82,26 +81,26 @@ def _lineage(nodes: Mapping[str, Node], taxid: str) -> Lineage:
 
 
 def _read_table(path: FilePath) -> dict[str, Node]:
-    lines = [line for line in read_text(path).split("\n") if line.strip()]
+    text, nodes = read_text(path), {}
     with naming(path):
-        try:
-            header, *rows = csv.reader(lines or ["-"])
-        except csv.Error as error:
-            raise InputError(f"expected a table of taxa ({error})") from error
-        if absent := [name for name in _COLUMNS if name not in header]:
+        header, rows = parse_table(text)
+        found = {name: header.find([heading_key(name)]) for name in _COLUMNS}
+        if absent := [name for name, column in found.items() if column is None]:
             raise InputError(
                 f"the column {absent[0]!r} is missing; expected taxtastic's table of taxa, or "
                 "NCBI's dump as a folder or zip"
             )
-    taxid, parent, rank, name = map(header.index, _COLUMNS)
-    nodes = {}
-    for cells in rows:
-        # TIPP3 writes names without quotes, so their commas make extra cells.
-        whole_name = slice(name, name + 1 + max(len(cells) - len(header), 0))
-        cells[whole_name] = [",".join(cells[whole_name])]
-        row = Row(0, cells)
-        nodes[row.cell(taxid)] = Node(row.cell(parent), row.cell(rank), row.cell(name))
+        taxid, parent, rank, name = (column or 0 for column in found.values())
+        for row in rows:
+            # TIPP3 writes names without quotes, so their commas make extra cells.
+            whole_name = slice(name, name + 1 + max(row.width - header.width, 0))
+            row.cells[whole_name] = [", ".join(row.cells[whole_name])]
+            nodes[_taxid(row, taxid)] = Node(_taxid(row, parent), row.cell(rank), row.cell(name))
     return nodes
+
+
+def _taxid(row: Row, column: int) -> str:
+    return row.cell(column).removesuffix(".0")
 
 
 def _read_dump(path: Path, taxids: Collection[str]) -> tuple[dict[str, Node], dict[str, str]]:

@@ -136,6 +136,8 @@ def find_faults(genes: Sequence[Gene], taxonomy: Lineages | None) -> Faults:
         faults[f"sequences of {gene.source} without a lineage in {source}"] = [
             name for name in gene.names if labelled and name not in known
         ]
+        if known and not any(known[name].names for name in gene.names if name in known):
+            faults.setdefault("markers whose lineages name no taxon", []).append(gene.source)
         if np.count_nonzero(gene.codes.count(gene.codes.data < UNKNOWN)) < 2:
             faults.setdefault("markers with fewer than two sequences", []).append(gene.source)
         if gene.spec and gene.spec.model.alphabet is not gene.alphabet:
