@@ -1,4 +1,4 @@
-"""Confine the alignment of two long profiles to the surroundings of the words that they share."""
+"""Confine an alignment of two profiles to near their shared words, or an earlier alignment."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.jit import kernel
-from budwood.msa.sparse import Indices, Sparse, best_chain
+from budwood.msa.chains import best_chain
+from budwood.msa.sparse import Floats, Indices, Sparse
 
 MOST_CELLS = 200_000_000  # Four bytes each.
+_REACH = 30  # Residues by which a column may leave its earlier place.
 _SLACK = 20  # So many chance words in a row cannot mislead the band.
 
 
@@ -39,6 +41,17 @@ def find_band(rows: Words | None, columns: Words | None) -> Indices | None:
         band[:, 0] = np.maximum(band[:, 0], middle - reach)
         band[:, 1] = np.minimum(band[:, 1], middle + reach)
     return band
+
+
+def band_around(rows: NDArray[np.integer], columns: NDArray[np.integer], filled: Floats) -> Indices:
+    """Take where both sides' columns lie in an alignment, and how full the second side's are."""
+    passed = np.cumsum(filled)
+    # A row reaches to its neighbours' places, so that a path can cross a long gap.
+    here = passed[np.minimum(np.searchsorted(columns, rows), len(columns) - 1)]
+    before, after = np.append(here[0], here[:-1]), np.append(here[1:], here[-1])
+    return np.searchsorted(passed, np.column_stack([before - _REACH, after + _REACH])).astype(
+        np.int32
+    )
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Cut a tree into subsets, align each, and merge them, as SATé and PASTA do."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,11 +12,11 @@ from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
 from budwood.ensemble.decompose import centroid_subsets
 from budwood.msa.alignment import Msa
+from budwood.msa.chains import best_chain, interleave
 from budwood.msa.guide import rows_of
 from budwood.msa.profile import Profile
 from budwood.msa.progressive import REGION_SIZE, align_along, follow, merge_along
 from budwood.msa.scoring import Scoring
-from budwood.msa.sparse import best_chain, interleave
 
 Decomposition = Literal["clades", "centroid", "longest"]
 Merger = Literal["progressive", "transitivity"]
@@ -71,7 +72,7 @@ def align_in_subsets(
             msa = aligner(own).squeezed()
         else:
             msa = align_along(own, subtree, scoring, consistent=consistent).msa
-        return msa, follow(own, msa, subtree, scoring, scored=False)[0]
+        return msa, deque(follow(own, msa, subtree, scoring), maxlen=1)[0][1]
 
     parts, profiles = zip(*ordered_map(align, range(subset.max() + 1), threads), strict=True)
     offsets = offsets_of(np.array([part.width for part in parts]))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,12 +27,15 @@ from budwood.msa.guide import (
     tree_from_sequences,
 )
 from budwood.msa.indels import fitted_scoring
-from budwood.msa.progressive import REGION_SIZE, Merged, align_along, follow
+from budwood.msa.progressive import REGION_SIZE, Merged, align_along, score_of
+from budwood.msa.refine import refine
 from budwood.msa.scoring import Scoring, default_model
 from budwood.msa.subset import masked_rows
 
-_MOST_ITERATIONS = 5
-_WORTHWHILE = 0.004  # A round's gain in score, for each residue, that earns another.
+_MOST_ITERATIONS = 6
+# A round's gain in score, for each residue, that earns another; and that earns a fresh start.
+_WORTHWHILE, _UNSETTLED = 0.002, 0.02
+_RARE_INDELS = 0.5
 _SATURATED = 1.2  # Substitutions per site.
 _FEWEST_SEARCHED = 20  # Below this, a tree search does not improve the alignment.
 
@@ -87,54 +90,103 @@ def co_estimate(
     A quick first alignment only gives the first tree. Of the later ones, that with the best score
     is kept. The likelihood would not do: it ignores gaps, and so rewards forced matches.
     """
-    began = time.monotonic()
-    model = default_model(sequences, alphabet)
+    deadline = time.monotonic() + (np.inf if settings.time_limit is None else settings.time_limit)
     tree = tree_from_sequences(sequences, alphabet, threads) if start is None else as_guide(start)
-    # Saturated nucleotides align only through their ancestors, which need a good tree and model.
-    searches = alphabet is DNA and len(sequences) >= _FEWEST_SEARCHED and _is_saturated(tree)
+    scoring = fitted_scoring(sequences, tree, default_model(sequences, alphabet))
+    loop = _Loop(sequences, alphabet, settings, seed, threads, stage)
+    iterations, searches = _plan(sequences, tree, scoring, settings)
+    stage("Making a quick first alignment" if iterations else "Aligning")
+    started = time.monotonic()
+    if iterations:
+        draft = align_along(sequences, tree, scoring, consistent=False, threads=threads)
+        loop.results.append(draft)
+    else:
+        loop.realign(tree, scoring, refines=False)
+    for number in range(1, iterations + 1):
+        spent, started = time.monotonic() - started, time.monotonic()
+        if started + spent > deadline or (settings.iterations is None and loop.gain < _WORTHWHILE):
+            break
+        if searches:
+            found = loop.tree_of(number - 1)
+            tree = as_guide(found.tree)
+            scoring = fitted_scoring(sequences, tree, found.model or scoring.model)
+        else:
+            tree = tree_from_rows(masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
+        stage(f"Aligning along the tree (round {number})")
+        loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, scoring))
+    return loop.best(wants_tree)
+
+
+def _plan(sequences: Batch, tree: Tree, scoring: Scoring, settings: Settings) -> tuple[int, bool]:
+    """Return the most iterations, and whether each searches for its tree."""
+    searches = len(sequences) >= _FEWEST_SEARCHED and _needs_ancestors(tree, scoring)
     searches |= settings.tree_method is not None or (settings.iterations or 0) > 1
     usual = _MOST_ITERATIONS if searches else int(len(sequences) <= MOST_COMPARED)
     iterations = usual if settings.iterations is None else settings.iterations
-    iterations *= len(sequences) > 1
-    results: list[Merged] = []
-    trees: dict[int, Found] = {}
+    return iterations * (len(sequences) > 1), searches
 
-    def search(number: int) -> Found:
-        if number not in trees:
-            stage("Estimating the tree")
-            rows = masked_rows(sequences, results[number].msa)
-            trees[number] = estimate_tree(rows, alphabet, settings, seed, threads)
-        return trees[number]
 
-    for number in range(iterations + 1):
-        started = time.monotonic()
-        if number and searches:
-            found = search(number - 1)
-            tree, model = as_guide(found.tree), found.model or model
-        elif number:
-            tree = tree_from_rows(masked_rows(sequences, results[-1].msa), alphabet, threads)
-        if searches or not number:
-            scoring = fitted_scoring(sequences, tree, model)
-        if number or not iterations:
-            stage(f"Aligning along the tree (round {number})" if searches else "Aligning")
-            results.append(_realign(sequences, tree, scoring, settings, threads))
+@dataclass
+class _Loop:
+    """The alignments so far, and the trees that were made from them."""
+
+    sequences: Batch
+    alphabet: Alphabet
+    settings: Settings
+    seed: int
+    threads: int
+    stage: Callable[[str], object]
+    results: list[Merged] = field(default_factory=list)
+    trees: dict[int, Found] = field(default_factory=dict)
+
+    @property
+    def gain(self) -> float:
+        """The last round's gain in score, for each residue; the draft sets no mark."""
+        earlier = max((result.score for result in self.results[1:-1]), default=-np.inf)
+        return (self.results[-1].score - earlier) / len(self.sequences.data)
+
+    def tree_of(self, number: int) -> Found:
+        if number not in self.trees:
+            self.stage("Estimating the tree")
+            rows = masked_rows(self.sequences, self.results[number].msa)
+            found = estimate_tree(rows, self.alphabet, self.settings, self.seed, self.threads)
+            self.trees[number] = found
+        return self.trees[number]
+
+    def realign(self, tree: Tree, scoring: Scoring, *, refines: bool) -> None:
+        """With `refines`, a settled alignment is improved where it stands, not made anew."""
+        sequences, settings, threads = self.sequences, self.settings, self.threads
+        size = settings.subset_size or REGION_SIZE
+        # Where indels are rare, third parties add nothing to what the ancestors say.
+        consistent = not refines or scoring.indels > _RARE_INDELS
+        how = settings.decomposition, settings.aligner, settings.merger
+        if how != ("clades", None, "progressive"):
+            subset = cut(tree, settings.decomposition, size)
+            msa = align_in_subsets(
+                sequences, tree, scoring, subset, *how[1:], consistent=consistent, threads=threads
+            )
+        elif refines and self.gain < _UNSETTLED:
+            msa = refine(sequences, self.results[-1].msa, tree, scoring)
         else:
-            stage("Making a quick first alignment")
-            results.append(align_along(sequences, tree, scoring, consistent=False, threads=threads))
-        gain = results[-1].score - max((it.score for it in results[1:-1]), default=-np.inf)
-        if settings.iterations is None and gain < _WORTHWHILE * len(sequences.data):
-            break
-        now = time.monotonic()
-        if settings.time_limit is not None and 2 * now - started - began > settings.time_limit:
-            break
+            result = align_along(
+                sequences, tree, scoring, consistent=consistent, region_size=size, threads=threads
+            )
+            if not refines:
+                self.results.append(result)
+                return
+            msa = refine(sequences, result.msa, tree, scoring)
+        self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
 
-    best = max(range(len(results)), key=lambda number: (number > 0, results[number].score))
-    final = search(best) if wants_tree else None
-    rounds = [
-        Round(it.score, trees[at].log_likelihood if at in trees else None, it.msa.width, at == best)
-        for at, it in enumerate(results)
-    ]
-    return Estimate(results[best].msa, final and final.tree, final and final.model, rounds)
+    def best(self, wants_tree: bool) -> Estimate:
+        results = self.results
+        best = max(range(len(results)), key=lambda number: (number > 0, results[number].score))
+        tree, model = self.tree_of(best)[:2] if wants_tree else (None, None)
+        likelihoods = {number: found.log_likelihood for number, found in self.trees.items()}
+        rounds = [
+            Round(result.score, likelihoods.get(number), result.msa.width, number == best)
+            for number, result in enumerate(results)
+        ]
+        return Estimate(results[best].msa, tree, model, rounds)
 
 
 def estimate_tree(
@@ -150,32 +202,14 @@ def estimate_tree(
     return Found(found.tree, found.model, found.log_likelihood)
 
 
-def _realign(
-    sequences: Batch, tree: Tree, scoring: Scoring, settings: Settings, threads: int
-) -> Merged:
-    size = settings.subset_size or REGION_SIZE
-    # Where indels are rare, the model holds so well that third parties add nothing to ancestors.
-    consistent = scoring.indels > 0.5 or not _is_saturated(tree)
-    if (settings.decomposition, settings.aligner, settings.merger) == (
-        "clades",
-        None,
-        "progressive",
-    ):
-        return align_along(
-            sequences, tree, scoring, consistent=consistent, region_size=size, threads=threads
-        )
-    msa = align_in_subsets(
-        *(sequences, tree, scoring, cut(tree, settings.decomposition, size)),
-        *(settings.aligner, settings.merger),
-        consistent=consistent,
-        threads=threads,
-    )
-    return Merged(msa, follow(sequences, msa, tree, scoring, scored=True)[1])
+def _needs_ancestors(tree: Tree, scoring: Scoring) -> bool:
+    """Saturated sequences align well only through their ancestors, hence with a good tree.
 
-
-def _is_saturated(tree: Tree) -> bool:
-    """Tell whether the mean path between two tips is too long for their pairwise alignment."""
+    Real protein families are the exception: their ancestors follow no one model. Their many indels
+    tell them from proteins that do.
+    """
     start, stop = tree.tip_span
     below, tips = (stop - start)[:-1], len(tree.tips)
-    paths = (tree.length[:-1] * below * (tips - below)).sum()
-    return bool(paths > _SATURATED * tips * (tips - 1) / 2)
+    mean_path = (tree.length[:-1] * below * (tips - below)).sum() / (tips * (tips - 1) / 2)
+    regular = scoring.model.alphabet is DNA or scoring.indels < _RARE_INDELS
+    return bool(regular and mean_path > _SATURATED)

@@ -4,7 +4,7 @@ The tree is cut into regions. A region's units are tips or the tops of lower reg
 aligned with consistency among themselves, and regions that wait for no other run side by side.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
 from budwood.msa.alignment import Msa
+from budwood.msa.band import band_around
+from budwood.msa.chains import best_chain, interleave, overlay
 from budwood.msa.consistency import Links, link
 from budwood.msa.guide import joins, tip_rows
-from budwood.msa.profile import Profile
+from budwood.msa.profile import FILLED, Profile
 from budwood.msa.scoring import Scoring
-from budwood.msa.sparse import Indices, best_chain, interleave
+from budwood.msa.sparse import Indices
 
 REGION_SIZE = 64
 _ANCHOR_COLUMNS = 150_000  # Of all a region's anchors; it bounds the memory for long sequences.
@@ -61,7 +63,7 @@ def merge_along(
 ) -> Merged:
     """Row i's profile is `tip(i)`, and `offsets` count the profiles' columns."""
     row, lengths = tip_rows(tree).tolist(), tree.length.tolist()
-    children = dict(zip(np.flatnonzero(tree.row < 0).tolist(), joins(tree).tolist(), strict=True))
+    children = children_of(tree)
     tops: dict[int, Profile] = {}
     sources: dict[int, Indices] = {}
     scores = np.zeros(len(tree))
@@ -95,39 +97,59 @@ def merge_along(
         done = ordered_map(align_region, tasks, min(threads, len(level)))
         tops.update(zip((region.inner[-1] for region in level), done, strict=True))
 
-    width = tops[tree.root].width if children else int(offsets[-1])
+    return Merged(unfold(tree, sources, offsets), float(scores.sum()))
+
+
+def children_of(tree: Tree) -> dict[int, list[int]]:
+    return dict(zip(np.flatnonzero(tree.row < 0).tolist(), joins(tree).tolist(), strict=True))
+
+
+def unfold(tree: Tree, sources: dict[int, Indices], offsets: NDArray[np.int64]) -> Msa:
+    """Turn each inner node's alignment of its children into one alignment of the tips."""
+    row, children = tip_rows(tree).tolist(), children_of(tree)
+    width = sources[tree.root].shape[1] if children else int(offsets[-1])
     columns, frames = np.empty(offsets[-1], np.int32), {tree.root: np.arange(width, dtype=np.int32)}
     for node in range(tree.root, -1, -1):
         frame = frames.pop(node)
         if row[node] >= 0:
             columns[offsets[row[node]] : offsets[row[node] + 1]] = frame
         else:
-            for child, own in zip(children[node], sources.pop(node), strict=True):
+            for child, own in zip(children[node], sources[node], strict=True):
                 frames[child] = frame[own >= 0]
-    return Merged(Msa(columns, offsets, width), float(scores.sum()))
+    return Msa(columns, offsets, width)
 
 
 def follow(
-    sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring, *, scored: bool
-) -> tuple[Profile, float]:
-    """Return the root's profile under a given alignment, and on request its `Merged.score`."""
+    sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring
+) -> Iterator[tuple[int, Profile, Indices]]:
+    """Yield each node in post-order, with its profile and sources under a given alignment."""
     stack: list[tuple[Profile, Indices]] = []
-    score = 0.0
     for node, row in enumerate(tip_rows(tree).tolist()):
         if row >= 0:
-            profile = scoring.tip(sequences[row])
+            profile, sources = scoring.tip(sequences[row]), np.empty((2, 0), np.int32)
             frame = msa.columns[msa.offsets[row] : msa.offsets[row + 1]]
         else:
             (second, right), (first, left) = stack.pop(), stack.pop()
-            score += scoring.match(first, second)[1] if scored else 0.0
-            frame = np.union1d(left, right)
-            sources = np.full((2, len(frame)), -1, np.int32)
-            for side, own in enumerate((left, right)):
-                sources[side, np.searchsorted(frame, own)] = np.arange(len(own))
+            frame, sources = overlay(left, right)
             profile = scoring.merge(first, second, sources)
+        yield node, profile, sources
         if node != tree.root:
             stack.append((scoring.raised(profile, tree.length[node]), frame))
-    return profile, score
+
+
+def score_of(sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring) -> float:
+    """Return what `Merged.score` would be if the merges had given this alignment."""
+    waiting: list[Profile] = []
+    score = 0.0
+    for node, profile, sources in follow(sequences, msa, tree, scoring):
+        if tree.row[node] < 0:
+            second, first = waiting.pop(), waiting.pop()
+            rows, columns = (np.flatnonzero(side >= 0) for side in sources)
+            band = band_around(rows, columns, second.shares[:, FILLED])
+            score += scoring.match(first, second, band)[1]
+        if node != tree.root:
+            waiting.append(scoring.raised(profile, tree.length[node]))
+    return score
 
 
 def _regions(nodes: int, children: dict[int, list[int]], most: int) -> list[list[_Region]]:

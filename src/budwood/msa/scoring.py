@@ -76,7 +76,9 @@ class Scoring:
         arrays = merge_columns(first[:2], second[:2], sources, weight, self._prior)
         return Profile(*arrays, weight**2 * first.spread + (1 - weight) ** 2 * second.spread)
 
-    def match(self, first: Profile, second: Profile) -> tuple[Sparse, float]:
+    def match(
+        self, first: Profile, second: Profile, band: Indices | None = None
+    ) -> tuple[Sparse, float]:
         """Return the posteriors of two profiles at one node, and the log odds of homology."""
         parameters, apart = self.parameters, first.spread + second.spread
         if self.model.alphabet is DNA:
@@ -90,7 +92,7 @@ class Scoring:
         return posteriors(
             Side(rows, self._gaps(first, indels)),
             stripe(Side(columns, self._gaps(second, indels))),
-            find_band(self.words(first), self.words(second)),
+            find_band(self.words(first), self.words(second)) if band is None else band,
         )
 
     def as_rows(self, profile: Profile) -> Side:
