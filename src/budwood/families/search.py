@@ -53,13 +53,14 @@ def search(library: Library, peptides: Batch, offsets: Indices) -> Matches:
     if not len(peptides):
         return matches
     query = owners(offsets)
-    pairs, above = _scan(library, peptides)
+    pairs, above = _scan(library, peptides, query)
     leader = _largest(above, query[pairs.peptide], count)
     pairs = pairs.take(above >= np.minimum(SCAN_LEAD * leader, STRIKING))
 
     discount = composition_discount(peptides, library.background)
     whole = _forward(library, library.first_model[pairs.family], peptides, pairs.peptide, discount)
-    asking, chance = query[pairs.peptide], evalues(whole, families)
+    asking = query[pairs.peptide]
+    chance = evalues(whole, families * np.diff(offsets)[asking])
     close = (whole >= LEAD * _largest(whole, asking, count)) & (chance <= HOPEFUL)
     pairs = pairs.take(close | ((_places(whole, asking) < 2) & (chance <= NOTABLE)))
 
@@ -110,7 +111,7 @@ def _forward(
     return bits
 
 
-def _scan(library: Library, peptides: Batch) -> tuple[_Pairs, NDArray[np.float64]]:
+def _scan(library: Library, peptides: Batch, query: Indices) -> tuple[_Pairs, NDArray[np.float64]]:
     """Return the pairs that pass, and their bits above the mean of chance."""
     families = len(library.chance)
     passing = np.maximum(
@@ -128,9 +129,9 @@ def _scan(library: Library, peptides: Batch) -> tuple[_Pairs, NDArray[np.float64
         found.append((family, start + row, above[row, family]))
     family, peptide, units = map(np.concatenate, zip(*found, strict=True))
     bits = units / UNITS - longer[peptide]
-    # A biased peptide passes with far more than its share.
+    # A query that is biased, or has many peptides, passes with far more than its share.
     kept = np.flatnonzero(
-        (_places(bits, peptide) < families * passing[peptide]) | (bits >= STRIKING)
+        (_places(bits, query[peptide]) < families * passing[peptide]) | (bits >= STRIKING)
     )
     order = kept[np.argsort(family[kept], kind="stable")]
     return _Pairs(family, peptide).take(order), bits[order]
