@@ -21,7 +21,7 @@ def find_long_branches(
     does. The stem of the outgroup counts against nobody else. The root makes no difference.
     """
     count = len(tree.tips)
-    if why := too_few(np.count_nonzero(~outgroup), "tips"):
+    if why := too_few(count - int(outgroup.sum()), "tips"):
         return cannot_judge(count, why)
     start, stop = tree.tip_span
     before, length = offsets_of(outgroup), np.append(tree.length[:-1], 0)

@@ -19,7 +19,8 @@ class Distinct(NamedTuple):
 def shuffle_distinct(sequences: Batch, alphabet: Alphabet, seed: int) -> Distinct:
     known = sequences.count(sequences.data < alphabet.size) > 0
     rows, salt = np.flatnonzero(known), str(seed).encode()
-    digests = [blake2b(salt + sequences[row].tobytes(), digest_size=16).digest() for row in rows]
+    texts = (salt + sequences[row].tobytes() for row in rows.tolist())
+    digests = [blake2b(text, digest_size=16).digest() for text in texts]
     _, first, inverse, copies = np.unique(
         np.array(digests, "S16"), return_index=True, return_inverse=True, return_counts=True
     )

@@ -13,8 +13,9 @@ from budwood.families.outliers.model import align_to, estimate, model_of
 from budwood.families.outliers.scoring import flipped, score_strands
 from budwood.families.outliers.words import shared_words
 
-THRESHOLD = 7.0  # Bits, which an unrelated sequence reaches less than once in 128.
+THRESHOLD = 5.0  # Bits: odds of 32 to 1 for homology.
 SURE = 60.0  # Bits from which growth no longer looks at a sequence.
+WHOLE = 0.75  # Of the usual length; anything shorter may be a fragment.
 _ADMISSION = 8.0  # Bits to join the model, above log2 of the number of sequences that try.
 _HINT = 1.0  # Bits that few unrelated sequences reach.
 _BRANCH = 0.07  # A share of the sequences that is too large for all to reach them by chance.
@@ -24,9 +25,9 @@ _FOLDS = 4
 _ROWS = 32, 160  # The model is built from so many sequences: fewer if they are long.
 _RESIDUES = 50_000
 _SAMPLE = 3  # Times as many as the rows take part in the first rounds.
-_RELATIVES = 4  # Members tried for a sequence that the model misses.
+_RELATIVES = 12  # Members tried for a sequence that the model misses.
 _SEARCHED = 1000  # Members among which they are sought.
-_KINSHIP = 14.0  # Bits that a match to one member pays for having been picked from many.
+_KINSHIP = 9.0  # Bits that a match to one member pays for having been picked from many.
 _NUCLEOTIDE_WORDS = 4.0  # Standard deviations of shared k-mers that make a pair worth scoring.
 
 
@@ -93,14 +94,12 @@ def _expand(family: Family, pool: NDArray[np.int64], size: int, settling: int) -
     for turn in range(_ROUNDS):
         before = family.member.copy()
         outside = pool[~before[pool]]
-        needed = max(_ADMISSION + np.log2(max(len(outside), 1)), THRESHOLD)
+        needed = _ADMISSION + np.log2(max(len(outside), 1))
         if not (family.score[outside] >= needed).any():
             _seek_relatives(family, outside)
-        joining = family.score[outside] >= needed
-        hinted = family.score[outside] >= _HINT
-        if not joining.any() and hinted.sum() >= max(_BRANCH * len(pool), _FOLDS):
-            joining = hinted  # So many faint matches are a distant branch of the family.
-        family.member[outside] = joining
+        family.member[outside] = family.score[outside] >= needed
+        if turn > settling or not family.member[outside].any():
+            family.member[_distant_branch(family, outside, len(pool))] = True
         if turn >= settling:
             staying = family.member & (~before | (family.score >= THRESHOLD))
             if not staying.any() or (staying == before).all():
@@ -110,6 +109,16 @@ def _expand(family: Family, pool: NDArray[np.int64], size: int, settling: int) -
         family.rescore(pool[family.fit[pool] < SURE])
         if turn == settling - 1:  # Scores from a model that held the sequence itself are stale.
             family.rescore(family.built.rows)
+
+
+def _distant_branch(family: Family, strays: NDArray[np.int64], pool: int) -> NDArray[np.int64]:
+    """If too many whole sequences match faintly for that to be chance, return the better half."""
+    lengths, bits = family.sequences.lengths, family.score
+    whole = lengths[strays] >= WHOLE * np.median(lengths[family.built.rows])
+    hinted = strays[whole & (bits[strays] >= _HINT)]
+    if len(hinted) < max(_BRANCH * pool, _FOLDS):
+        return hinted[:0]
+    return hinted[bits[hinted] >= np.median(bits[hinted])]
 
 
 def _rebuild(family: Family, size: int) -> Models:

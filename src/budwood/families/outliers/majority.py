@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.families.outliers.distinct import Distinct
-from budwood.families.outliers.growth import SURE, THRESHOLD, Family, grow
+from budwood.families.outliers.growth import SURE, THRESHOLD, WHOLE, Family, grow
 from budwood.families.outliers.scoring import score_strands
 from budwood.families.outliers.verdict import Verdict, cannot_judge
 from budwood.families.outliers.words import shared_words
@@ -14,7 +14,6 @@ from budwood.families.outliers.words import shared_words
 _STARTS = 3
 _CANDIDATES = 48  # For the first sequence.
 _WITNESSES = 64  # Sequences with which a candidate is compared.
-_WHOLE = 0.75  # Of the usual length; anything shorter may be a fragment.
 _PIECES = 400  # Fragments of members, at each length.
 _SHORTEST, _LONGEST = 8, 500
 _MISSED = 0.005, 0.03  # Shares of very short and of nearly whole pieces below the threshold.
@@ -58,7 +57,7 @@ def _most_central(sequences: Batch, copies: NDArray[np.int64], alphabet: Alphabe
     draws = np.arange(_WITNESSES) * along[-1] // _WITNESSES
     witnesses = sequences.take(np.searchsorted(along, draws, side="right"))
     pool = np.flatnonzero(copies)[: 2 * _CANDIDATES]
-    pool = pool[lengths[pool] >= _WHOLE * np.quantile(lengths[pool], 0.5)]
+    pool = pool[lengths[pool] >= WHOLE * np.quantile(lengths[pool], 0.5)]
     candidates = np.append(pool[:_CANDIDATES], copies.argmax())
     likeness = shared_words(sequences.take(candidates), witnesses, alphabet)
     return int(candidates[np.median(likeness, axis=1).argmax()])
@@ -68,11 +67,13 @@ def _thresholds(family: Family) -> NDArray[np.float64]:
     """Ask of a short sequence only what pieces of members reach; -inf if chance does as well."""
     sequences, built = family.sequences, family.built
     lengths = sequences.count(sequences.data < family.alphabet.size)
-    whole = min(_WHOLE * float(np.median(lengths[built.rows])), _LONGEST)
+    usual = float(np.quantile(lengths[built.rows], 0.5, method="higher"))
+    sources = built.rows[lengths[built.rows] * WHOLE <= usual]  # Longer ones have foreign flanks.
+    whole = min(WHOLE * usual, _LONGEST)
     size = _SHORTEST * 1.25 ** np.floor(np.log(max(lengths.min() / _SHORTEST, 1)) / np.log(1.25))
     sizes, limits = [0.0], [2 * _CHANCE]
     while lengths.min() < whole and size < whole and limits[-1] < THRESHOLD:
-        rows = np.resize(built.rows[lengths[built.rows] >= size], _PIECES)
+        rows = np.resize(sources[lengths[sources] >= size], _PIECES)
         spare = sequences.lengths[rows] - int(size)
         starts = sequences.offsets[rows] + (np.arange(_PIECES) * 0.618034 % 1 * spare).astype(int)
         pieces = Batch.from_rows(sequences.data[starts[:, None] + np.arange(int(size))])
@@ -93,7 +94,7 @@ def _is_faint(family: Family, related: NDArray[np.bool_]) -> bool:
         if np.median(bits / lengths) < _SATURATED and np.quantile(bits, 0.02) < SURE:
             return True
         faint = np.clip(_SATURATED * lengths, _FAINT, SURE)
-    whole = lengths >= _WHOLE * np.quantile(lengths, 0.75)
+    whole = lengths >= WHOLE * np.quantile(lengths, 0.75)
     return bool((bits < faint)[whole].mean() > _FAINT_SHARES[len(bits) > _SMALL])
 
 

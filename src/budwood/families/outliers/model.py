@@ -12,12 +12,22 @@ from budwood.core.sequences import Batch
 from budwood.core.simd import LANES
 from budwood.ensemble.band import align_along
 from budwood.ensemble.profiles import Model, count_moves, join, pack
-from budwood.ensemble.viterbi import CELL_BLOCK, Matrix, Profiles, fill, new_matrix, trace
+from budwood.ensemble.viterbi import (
+    BIT,
+    CELL_BLOCK,
+    EMIT,
+    Matrix,
+    Profiles,
+    fill,
+    new_matrix,
+    trace,
+)
 from budwood.likelihood.model import Model as Substitution
 
 MAX_STATES = 2000  # Enough to show homology; it keeps the time linear in the length of a genome.
 _BLUR = 0.9  # The prior's share of the emissions of a model of one sequence.
-_VARIETY = 4.0  # Further residues to a column that halve that share.
+_VARIETY = 8.0  # Further residues to a column that halve that share.
+_BONUS = 0.2  # Bits for each aligned residue, or a distant member would be clipped away.
 # Prior counts of moves, from and to match, insert and delete; Plan 7 lacks two of them.
 _MOVES = np.array([[2.88, 0.06, 0.06], [0.4, 0.6, 1e-9], [0.4, 1e-9, 0.6]], np.float32)
 
@@ -111,7 +121,9 @@ def align_to(model: Model, sequences: Batch, letters: int) -> Rows:
     data, offsets = np.minimum(sequences.data, letters), sequences.offsets
     states = np.empty(len(data), np.int32)
     matrix = new_matrix(int(sequences.lengths.max()), model.length)
-    _trace_all(join([model]), data, offsets, matrix, np.empty((1, 2), np.int64), states)
+    profiles = join([model])
+    profiles.scores[:, EMIT:] += int(_BONUS * BIT)
+    _trace_all(profiles, data, offsets, matrix, np.empty((1, 2), np.int64), states)
     room = max(MAX_STATES - model.length, 0) // 2
     return describe_rows(_lay_out(data, offsets, states, model.length, room), letters)
 

@@ -17,7 +17,7 @@ from budwood.inference.distances import pairwise_distances
 from budwood.msa.strands import find_reversed
 from budwood.msa.subset import align_subset
 
-THRESHOLD = 1.0  # Bits.
+THRESHOLD = 0.0  # Bits; a small sample misses many members at any higher one.
 _LARGEST_SAMPLE = 300  # Keeps the time linear.
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from math import isnan
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ class JudgedSet:
             verdict.score.tolist(),
             verdict.reasons,
             verdict.threshold.tolist(),
-            self.lengths or [None] * count,
+            self.lengths or repeat(None, count),
             [self.name] * count,
             strict=True,
         )

@@ -25,7 +25,7 @@ def screen(
 ) -> NDArray[np.bool_]:
     """Warn of the outliers, and return their mask; the caller drops them if it said it would."""
     verdict = find_outliers(sequences, alphabet, seed=seed, threads=threads)
-    flagged = some([names[row] for row in np.flatnonzero(verdict.outlier)])
+    flagged = some([names[row] for row in np.flatnonzero(verdict.outlier).tolist()])
     if verdict.undecided and drop:
         log.warning("no outlier is dropped, as none can be told: %s", verdict.undecided)
     elif flagged and drop:
