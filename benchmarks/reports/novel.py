@@ -1,6 +1,9 @@
 """Take a genus out of the embedded reference: do its reads head the novel lineages?"""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,54 +16,64 @@ from benchmarks.labels import read_table
 from benchmarks.process import Cost, emptied, run
 from benchmarks.report import Check, Report, table
 from budwood.formats.newick import format_newick
-from budwood.placement.novelty import FAR
 
 COMMON = 0.02  # Of the reads.
-GENERA = 8  # Drawn by the seed.
 
 
 def novel_lineages(bench: Bench) -> Report:
-    """The MiSeq mock's raw pairs, on the embedded reference less one of its genera at a time."""
-    mock = next(communities(bench.shared / "data/amplicon", emptied(bench.work / "novel")))
-    reference = budwood.load_reference(threads=1)
-    lineages = np.array(reference.taxonomy.lineages)[reference.taxonomy.of_tip[:, 5]]
-    genus_of_tip = np.array([lineage.rpartition("g__")[2] for lineage in lineages])
+    """Real mock communities, on the embedded reference less one of their genera at a time."""
+    mocks = communities(bench.shared / "data/amplicon", emptied(bench.work / "novel"))
+    reference, checks, rows = budwood.load_reference(threads=1), [], []
+    for mock in islice(mocks, 2):
+        own = list(_trials(bench, reference, mock))
+        first = sum(rank == 1 for *_, rank in own)
+        basis = "the threshold was chosen on this mock" if not checks else ""
+        checks.append(
+            Check(f"{mock.name}: genera ranked first", first, "at least", len(own), basis)
+        )
+        rows += [(mock.name, *row) for row in own]
+    return Report(checks, [table(("Mock", "Removed", "Reads", "Median distance", "Rank"), rows)])
+
+
+def _trials(
+    bench: Bench, reference: budwood.LoadedReference, mock: Community
+) -> Iterator[tuple[str, int, float, int | str]]:
     renamed = read_table(Path(__file__).parents[1] / "genera.tsv")
     counts_as = {row["name"]: row["counts_as"] for row in renamed}
-    genus_of_tip = np.array([counts_as.get(genus, genus) for genus in genus_of_tip])
+    lineages = np.array(reference.taxonomy.lineages)[reference.taxonomy.of_tip[:, 5]]
+    of_tip = (lineage.rpartition("g__")[2] for lineage in lineages)
+    genus_of_tip = np.array([counts_as.get(genus, genus) for genus in of_tip])
     genera = {read: counts_as.get(name, name.split()[0]) for read, name in mock.species.items()}
     genera = {read: counts_as.get(genus, genus) for read, genus in genera.items()}
-    reads = Counter(genera.values())
-    common = sorted(genus for genus, count in reads.items() if count > COMMON * len(mock.counts))
-    rows, heads = [], []
-    for genus in sorted(np.random.default_rng(bench.seed).permutation(common)[:GENERA]):
-
-        def place(folder: Path, genus: str = genus) -> Cost:
-            return _place(folder, reference, genus_of_tip != genus, mock)
-
-        results = bench.once(f"novel/{genus}", place, peer=True).folder / "out"
+    reads = Counter[str]()
+    for read, genus in genera.items():
+        reads[genus] += mock.counts[read]
+    for genus in sorted(genus for genus in reads if reads[genus] > COMMON * reads.total()):
+        profile = partial(_profile, reference=reference, kept=genus_of_tip != genus, mock=mock)
+        results = bench.once(f"novel/{mock.name}/{genus}", profile, peer=True).folder / "out"
         budwood.report(results, threads=1)
-        own = [row for row in read_table(results / "reads.tsv") if genera.get(row["id"]) == genus]
-        distance = float(np.median([float(row["tip_distance"]) for row in own]))
-        rank = _rank(results, genera, genus)
-        rows.append((genus, reads[genus], distance, rank or "not listed"))
-        if distance > FAR:
-            heads.append(rank == 1)
-    basis = f"of the {len(heads)} whose reads then lie over {FAR} from a tip"
-    check = Check("genera whose reads come first", sum(heads), "at least", len(heads), basis)
-    return Report([check], [table(("Removed", "Reads", "Median distance", "Rank"), rows)])
+        own = [
+            r for r in read_table(next(results.rglob("reads.tsv"))) if genera.get(r["id"]) == genus
+        ]
+        distances = np.repeat(
+            [float(r["tip_distance"]) for r in own], [mock.counts[r["id"]] for r in own]
+        )
+        yield genus, reads[genus], np.median(distances), _rank(results, genera, genus) or "none"
 
 
-def _place(
+def _profile(
     folder: Path, reference: budwood.LoadedReference, kept: np.ndarray, mock: Community
 ) -> Cost:
+    """The ranking uses no labels, so every tip gets the same lineage."""
     prepared = reference.prepare()
     tree = prepared.tree.keep_tips(kept)[0]
     rows = (row.tobytes().decode() for row in reference.rows()[kept])
     alignment = fasta.write(folder / "ref.fasta", dict(zip(tree.tip_names, rows, strict=True)))
     (folder / "ref.nwk").write_text(format_newick(tree))
+    (folder / "ref.tsv").write_text("".join(f"{tip}\td__Life\n" for tip in tree.tip_names))
     parts = ("--alignment", alignment, "--tree", "ref.nwk", "--model", prepared.model)
-    cost = run(folder, "budwood", "place", *mock.inputs, *parts, "-o", "out", "--threads", 1)
+    options = ("--taxonomy", "ref.tsv", "--labels", "tipp", "-o", "out", "--threads", 1)
+    cost = run(folder, "budwood", "profile", *mock.inputs, *parts, *options)
     alignment.unlink()
     return cost
 

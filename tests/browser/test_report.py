@@ -225,3 +225,49 @@ def test_build(page, world, tmp_path):
     visit(page, tmp_path / "ref/report.html")
     texts = tour(page)
     assert "Labels to expect" in texts["Overview"] and "S0" in texts["Tree"]
+
+
+def test_several_markers_of_which_one_sample_lacks_one(page, tmp_path):
+    genes = {}
+    for marker, width in {"one": 400, "two": 450}.items():
+        genes[marker] = World.simulate(tmp_path / "ref" / marker, tips=12, width=width)
+        listing = json.loads((genes[marker].folder / "reference.json").read_text())
+        (genes[marker].folder / "reference.json").write_text(
+            json.dumps(listing | {"marker": marker})
+        )
+    listing = {"format": 2, "name": "pair", "single_copy": True, "markers": list(genes)}
+    (tmp_path / "ref/reference.json").write_text(json.dumps(listing))
+    samples = {"a": ("one", "two"), "b": ("two", "one"), "c": ("one",)}
+    for seed, (name, markers) in enumerate(samples.items()):
+        reads = [read for marker in markers for read in genes[marker].reads(9, seed).items()]
+        fasta(tmp_path / f"reads/{name}.fa", reads)
+    out = tmp_path / "out"
+    assert budwood("profile", tmp_path / "reads", "-r", tmp_path / "ref", "-o", out) == 0
+
+    def kr(folder):
+        return np.loadtxt(folder / "distances-kr.tsv", skiprows=1, usecols=1)
+
+    for marker in genes:
+        files = sorted(out.glob(f"samples/*/markers/{marker}/placements.jplace"))
+        assert budwood("report", *files, "-o", tmp_path / marker) == 0
+    one, two = kr(tmp_path / "one"), kr(tmp_path / "two")
+    assert kr(out) == pytest.approx([0, (one[1] + two[1]) / 2, one[2]])
+    visit(page, out / "report.html")
+    assert "Marker" in tour(page)["Tree"]
+
+
+def test_bin(page, tmp_path):
+    rng = np.random.default_rng(0)
+    genes = [bases(600, rng) for _ in range(2)]
+    for name, steps in {"a": (3, 12), "b": (12, 3)}.items():
+        reads = [
+            gene[at : at + 80]
+            for gene, step in zip(genes, steps, strict=True)
+            for at in range(0, 520, step)
+        ]
+        fasta(tmp_path / f"reads/{name}.fa", list(enumerate(reads)))
+    assert budwood("bin", tmp_path / "reads", "-o", tmp_path / "out") == 0
+    page.set_viewport_size(NARROW)
+    visit(page, tmp_path / "out/report.html")
+    texts = tour(page)
+    assert "bin2" in texts["Bins"] and "Kept" in texts["Cleaning"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from budwood.placement.diversity import Points
 from budwood.placement.paths import Floats, Paths
 
-FAR = 0.03  # Substitutions per site to the nearest tip; in 16S, about where a species ends.
+FAR = 0.015  # Substitutions per site to the nearest tip. In 16S V4, some genera are this close.
 _LEAST_REACH = 0.01
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from budwood.core.taxonomy import RANKS, UNASSIGNED
 from budwood.jobs.report.composition import clades
 from budwood.jobs.report.study import Study
-from budwood.placement.novelty import FAR
 from budwood.placement.paths import Floats
 
+SPECIES = 0.03  # Substitutions per site; in 16S, about where a species ends.
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _BINS = 40
 
@@ -21,7 +21,7 @@ def describe_lengths(study: Study) -> dict[str, Any]:
     measures = {name: study.variants[name].astype(float) for name in ("pendant", "distance")}
     spread, weight = (study.variants[name].astype(float) for name in ("spread", "weight"))
     rising = {name: np.argsort(values, kind="stable") for name, values in measures.items()}
-    mass, far = study.mass, measures["distance"] > FAR
+    mass, far = study.mass, measures["distance"] > SPECIES
     by_rank = {}
     for rank, (names, group) in _groupings(study).items():
         reads = np.bincount(group, mass)

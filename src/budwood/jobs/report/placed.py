@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from budwood.jobs.report.between import between_files, compare_samples
 from budwood.jobs.report.composition import Composition
-from budwood.jobs.report.lengths import describe_lengths
+from budwood.jobs.report.lengths import SPECIES, describe_lengths
 from budwood.jobs.report.novel import (
     NOVEL,
     NOVEL_SEQUENCES,
@@ -71,7 +71,8 @@ def describe_placements(
         "composition": composition._asdict(),
         "markers": markers,
         "lineages": studies[0].lineages if studies else [],  # All markers count them alike.
-        "far": FAR,
+        "far": SPECIES,
+        "novelFrom": FAR,
         "novel": [_candidate(each, studies.index(each.study)) for each in candidates],
         "between": between,
     }
@@ -86,7 +87,8 @@ def _listed(
     edge = study.points.edge[order]
     place = np.arange(len(edge)) - np.searchsorted(edge, edge)
     kept = (place < _OF_AN_EDGE) & by_edge
-    of_edges = order[kept][np.lexsort((place[kept], -study.mass[order[kept]]))]
+    worth = np.bincount(study.points.edge, study.mass)[edge] / (place + 1) ** 2
+    of_edges = order[kept][np.argsort(-worth[kept], kind="stable")]
     rows = np.concatenate([*(own[:_OF_A_CANDIDATE] for own in candidates), of_edges[:most]])
     return rows[np.sort(np.unique(rows, return_index=True)[1])]
 

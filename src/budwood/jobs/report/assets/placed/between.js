@@ -122,6 +122,8 @@ export function between({ samples, markers, between: found }) {
   ];
   const listing = table({
     title: "Diversity by sample",
+    about:
+      "Phylogenetic diversity (PD) is the branch length that the reads span. Only Faith's includes their pendant branches, which sequencing errors inflate.",
     columns,
     rows: samples.map((sample, at) => [sample, at]),
   });

@@ -4,7 +4,7 @@ import { svg } from "../ui/dom.js";
 import { legend } from "../ui/figure.js";
 import { ALL } from "./samples.js";
 
-const [LARGEST, SMALLEST, CELL] = [14, 1.8, 5];
+const [LARGEST, SMALLEST, CELL] = [14, 1.8, 6];
 const limits = (far) => [far / 3, far, 0.1];
 
 /** The edges that have reads of one sample, or of all, most first. */
@@ -31,6 +31,9 @@ export function edgeMasses(marker, sample) {
   return edges.filter((edge) => edge.reads).sort((a, b) => b.share - a.share);
 }
 
+/** The share that gets the largest circle. In an even community, none does. */
+const fullShare = (edges) => Math.max(0.03, edges[0]?.share ?? 0);
+
 const radiusOf = (share, most) =>
   Math.max(SMALLEST, Math.min(1.4, Math.sqrt(share / most)) * LARGEST);
 
@@ -41,25 +44,28 @@ export function massOverlay(edges, far, middle) {
     const at = middle(node);
     if (!at) continue;
     const key = Math.round(at[0] / CELL) * 4096 + Math.round(at[1] / CELL);
-    if (!cells.has(key)) cells.set(key, { node, x: at[0], y: at[1], share: 0, distance: 0 });
-    cells.get(key).share += share;
-    cells.get(key).distance += share * distance;
+    let cell = cells.get(key);
+    if (!cell) cells.set(key, (cell = { node, x: at[0], y: at[1], share: 0, distance: 0 }));
+    cell.share += share;
+    cell.distance += share * distance;
   }
   const colour = d3.scaleThreshold(limits(far), NEAR_TO_FAR);
   const spots = [...cells.values()];
   for (const spot of spots)
     [spot.radius, spot.fill] = [
-      radiusOf(spot.share, edges[0].share),
+      radiusOf(spot.share, fullShare(edges)),
       colour(spot.distance / spot.share),
     ];
   const [large, small] = [true, false].map((side) =>
     spots.filter((spot) => spot.radius > 3 === side),
   );
-  const outline = ({ x, y, radius: r }) =>
-    `M${(x - r).toFixed(1)},${y.toFixed(1)}a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`;
+  const outline = ({ x, y, radius }) => {
+    const r = Math.round(5 * radius) / 5;
+    return `M${(x - r).toFixed(1)},${y.toFixed(1)}a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`;
+  };
   const dots = d3
     .groups(small, (spot) => spot.fill)
-    .map(([fill, own]) => svg("path", { d: own.map(outline).join(""), fill, opacity: 0.8 }));
+    .map(([fill, own]) => svg("path", { d: own.map(outline).join(""), fill, "fill-opacity": 0.8 }));
   const discs = large.map(({ x, y, radius, fill }) =>
     svg("circle", { cx: x, cy: y, r: radius, fill, "fill-opacity": 0.85, stroke: "#fff" }),
   );
@@ -77,7 +83,7 @@ export function massKey(edges, far, width) {
     `${middle} to ${distant}`,
     `over ${distant}`,
   ];
-  const most = edges[0]?.share ?? 1;
+  const most = fullShare(edges);
   const sizes = [1, 0.1].map((part) => 10 ** Math.floor(Math.log10(most)) * part);
   return [
     legend(

@@ -1,6 +1,6 @@
 // Clusters of reads far from every reference tip.
-import { NEAR_TO_FAR, SOFT } from "../ui/colours.js";
-import { box, button, captioned, card, empty, facts, html, link, replace } from "../ui/dom.js";
+import { BLUE, SOFT } from "../ui/colours.js";
+import { box, button, card, empty, facts, html, link, replace } from "../ui/dom.js";
 import { figure, plot } from "../ui/figure.js";
 import { count, decimal, distance, percent, plural } from "../ui/format.js";
 import { lastName, readable } from "../ui/lineages.js";
@@ -10,7 +10,7 @@ import { showEdge } from "./placements.js";
 import { hasLetters, saveFasta, sequenceList, sequencesOf } from "./sequences.js";
 
 export function novel(data, taxa) {
-  const { markers, samples, far } = data;
+  const { markers, samples, novelFrom: far } = data;
   const title = "Candidate novel lineages";
   if (!data.novel.length)
     return card(
@@ -62,8 +62,7 @@ export function novel(data, taxa) {
       {
         name: "Nearest tip",
         value: (each) => each.nearest_tip,
-        show: (each) =>
-          each.nearest_lineage ? captioned(lastName(each.nearest_lineage), each.nearest_tip) : null,
+        show: (each) => (each.nearest_lineage ? lastName(each.nearest_lineage) : null),
       },
       { name: "Lineage of the nearest tip", value: (each) => each.nearest_lineage, saveOnly: true },
       markers.length > 1 && { name: "Marker", value: (each) => each.marker.name },
@@ -151,7 +150,7 @@ function scatter(candidates, far, width, pick) {
       Plot.dot(candidates, {
         ...at,
         r: 5,
-        fill: (each) => NEAR_TO_FAR[each.tip_distance < 0.1 ? 2 : 3],
+        fill: BLUE,
         stroke: "#fff",
         render: tips(candidates, describe),
       }),

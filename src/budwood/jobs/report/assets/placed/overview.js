@@ -9,7 +9,7 @@ import { openTab } from "../ui/shell.js";
 import { table } from "../ui/table.js";
 
 const REASONS = {
-  off_target: "Not a marker of this reference: host, other genes or artefacts",
+  off_target: "Not a marker gene: host, artefacts, and most reads of a shotgun sample",
   too_short: "Too short to be told from chance",
   too_long: "Longer than the limit for one sequence",
   empty: "Nothing but gaps and unknown letters",
@@ -50,7 +50,7 @@ export function overview(data, taxa) {
         `${taxa.named[rank].length === 1 ? RANKS[rank] : PLURALS[rank]} found`,
       ],
       rank !== undefined && [percent(taxa.labelled(rank)), `named to ${RANKS[rank]}`],
-      placed > 0 && [percent(farShare), `far from the reference (over ${far} per site)`],
+      placed > 0 && [percent(farShare), `over ${far} from the reference`],
     ),
     box(
       "pair",

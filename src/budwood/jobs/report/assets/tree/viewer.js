@@ -141,9 +141,9 @@ export class TreeViewer {
     ]));
     const middle = (node) => {
       const down = axis.pixel(y[node]);
-      const [start, stop] = [x(tree.depth[tree.parent[node]] ?? 0), x(tree.depth[node])];
-      const inView = layout.to[node] && down >= 0 && down <= axis.size && stop >= 0;
-      return inView ? [(Math.max(start, 4) + stop) / 2, down] : null;
+      if (!layout.to[node] || down < 0 || down > axis.size) return null;
+      const start = Math.max(tree.depth[node] - tree.length[node], this.depths[0]);
+      return tree.depth[node] < start ? null : [x((start + tree.depth[node]) / 2), down];
     };
     const { path, nodes } = branches(layout, axis, x);
     const { shapes, spots } = this.overlay?.(middle) ?? {
@@ -177,7 +177,7 @@ export class TreeViewer {
     const d = [...tops]
       .filter((top) => top > -axis.scale && top < axis.size)
       .map((top) => `M0,${top}H${this.width}v${Math.max(1.5, axis.scale)}H0z`);
-    return svg("path", { d: d.join(""), fill: ORANGE, opacity: 0.16 });
+    return svg("path", { d: d.join(""), fill: ORANGE, "fill-opacity": 0.16 });
   }
 
   ring(middle) {

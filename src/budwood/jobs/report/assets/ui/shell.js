@@ -79,7 +79,19 @@ function runTab({ command, version, inputs = [], placed_by, reference, options }
     placed_by,
     inputs: [inputs].flat().join("\n"),
   });
-  return [run, box("pair", part("Reference", reference), part("Options", options))];
+  const markers = reference?.markers?.map((each) => [
+    each.marker,
+    `${each.tips} tips, ${each.model}`,
+  ]);
+  return [
+    run,
+    box(
+      "pair",
+      part("Reference", reference && { ...reference, markers: null }),
+      part("Options", options),
+    ),
+    markers && card({ title: "Markers" }, facts(markers)),
+  ];
 }
 
 export const fileNames = (paths = []) => {

@@ -174,7 +174,7 @@ function depthAndGc(bins, width) {
       ticks: 4,
       tickFormat: "~s",
     },
-    r: { range: [1, 14] },
+    r: { range: [2.5, 18] },
     marks: [
       Plot.dot(bins, {
         x: (bin) => +bin.gc,
