@@ -26,11 +26,16 @@ class Cost:
 
 
 def find(program: str) -> str:
-    """Look beside this Python, then on PATH."""
-    folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    if path := shutil.which(program, path=folders):
-        return path
+    """Look beside this Python, then on PATH. Budwood's stand-in for a peer is not that peer."""
+    for folder in (str(Path(sys.executable).parent), *os.get_exec_path()):
+        if (path := shutil.which(program, path=folder)) and not _is_stand_in(path):
+            return path
     raise NotMeasured(f"{program} is not on PATH; see benchmarks/README.md")
+
+
+def _is_stand_in(path: str) -> bool:
+    with Path(path).open("rb") as script:
+        return b"from budwood.dropin" in script.read(4096)
 
 
 def run(

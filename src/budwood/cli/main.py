@@ -1,23 +1,15 @@
-"""The entry point, and the one place where faults become messages and exit statuses."""
+"""The entry point: the table of commands."""
 
-import atexit
-import gc
-import os
-import signal
-import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from budwood import __version__
 from budwood.cli import align, bin, build, commands, family, outliers, placements, report, serve
+from budwood.cli.faults import BAD_INPUT, run_guarded
 from budwood.cli.tree import TREE_COMMANDS
 from budwood.core.errors import InputError
 
-BAD_INPUT, FAILED = 2, 1
-_MATHS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _COMMANDS = [
     command
     for module in (commands, build, align, outliers, bin, report, serve)
@@ -34,32 +26,15 @@ _GROUPS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    debug = "--debug" in words
-    if arguments is None:
-        _tune_process()
+    return run_guarded("budwood", _dispatch, arguments)
+
+
+def _dispatch(words: list[str]) -> int:
     try:
-        with _termination_as_interrupt():
-            _app()([word for word in words if word != "--debug"])
-            sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
-        return FAILED
-    except (Exception, KeyboardInterrupt) as error:
-        if debug:
-            raise
-        status, message = _explain(error)
-        print(f"budwood: {message}", file=sys.stderr)
-        return status
+        _app()(words)
+    except CycloptsError as error:
+        raise InputError(f"{error} See --help.") from error
     return BAD_INPUT if " ".join(words) in ("", *_GROUPS) else 0
-
-
-def _tune_process() -> None:
-    """Start no maths threads, and spare the collector from combing through Numba's modules."""
-    os.environ.update(dict.fromkeys(_MATHS_THREADS, "1"))
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
-    sys.setswitchinterval(0.0002)  # A worker back from a kernel needs the GIL only briefly.
 
 
 def _app() -> App:
@@ -83,31 +58,3 @@ def _app() -> App:
             group.command(command, sort_key=place)
         app.command(group)
     return app
-
-
-def _explain(error: BaseException) -> tuple[int, str]:
-    match error:
-        case CycloptsError():
-            return BAD_INPUT, f"error: {error} See --help."
-        case InputError():
-            return BAD_INPUT, f"error: {error}"
-        case KeyboardInterrupt():
-            return FAILED, "interrupted"
-        case MemoryError():
-            return FAILED, f"error: out of memory. {error}"
-        case OSError():
-            return FAILED, f"error: {error}"
-    return FAILED, f"internal error: {error!r}; --debug shows the traceback for a bug report"
-
-
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """Let a scheduler's SIGTERM clean up as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import offsets_of
+from budwood.formats.artifacts import TABLE_TYPES, check_type
 from budwood.formats.biom import is_biom, parse_biom
 from budwood.formats.files import FilePath, decode, naming, read_bytes
 from budwood.formats.table import Row, heading_key, parse_table
@@ -37,6 +38,7 @@ class CountTable:
 
 def read_counts(path: FilePath, ids: Collection[str]) -> CountTable:
     """Read delimited text or BIOM. The sequences' `ids` tell features from samples."""
+    check_type(path, TABLE_TYPES)
     data = read_bytes(path)
     known = set(ids)
     notices: list[str] = []

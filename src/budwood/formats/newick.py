@@ -139,7 +139,9 @@ def _fault(text: str, first_line: int, position: int, reason: str) -> InputError
     )
 
 
-def format_newick(tree: Tree, edge_numbers: bool = False, *, strict: bool = False) -> str:
+def format_newick(
+    tree: Tree, edge_numbers: bool = False, *, strict: bool = False, brackets: str = "{}"
+) -> str:
     """Write lengths without loss; `edge_numbers` adds jplace's `{n}` to all but the root.
 
     `strict` quotes underscores too, for readers that would take them for spaces.
@@ -154,5 +156,5 @@ def format_newick(tree: Tree, edge_numbers: bool = False, *, strict: bool = Fals
         if not isnan(length):
             parts.append(f":{length!r}")
         if edge_numbers and node != tree.root:
-            parts.append(f"{{{node}}}")
+            parts.append(f"{brackets[0]}{node}{brackets[1]}")
     return "".join(parts) + ";"

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from budwood.core.errors import InputError
+from budwood.core.errors import InputError, some
+from budwood.formats.artifacts import demultiplexed
 from budwood.formats.files import STANDARD_INPUT, FilePath
 from budwood.formats.names import folder_names
 from budwood.formats.reads import Reads, pair_ids, read_reads
@@ -51,11 +52,26 @@ class _Lane(NamedTuple):
 
 
 def group_samples(paths: Iterable[FilePath]) -> list[Sample]:
-    """Pair mates, join lanes and name the samples. A folder stands for the read files in it."""
+    """Pair mates, join lanes and name the samples. A folder stands for the read files in it.
+
+    A QIIME 2 artifact of demultiplexed reads names its samples itself.
+    """
     files = [file for path in paths for file in _read_files(Path(path))]
     for file, count in Counter(file.resolve() for file in files).items():
         if count > 1:
             raise InputError(f"{file} is given more than once")
+    packed = {file: found for file in files if (found := demultiplexed(file))}
+    samples = [Sample(*sample) for own in packed.values() for sample in own.items()]
+    samples += _group_files([file for file in files if file not in packed])
+    uses = Counter(sample.name for sample in samples)
+    if repeated := [name for name in uses if uses[name] > 1]:
+        raise InputError(
+            f"more than one input has a sample named {some(repeated)}; run them separately"
+        )
+    return samples
+
+
+def _group_files(files: list[Path]) -> list[Sample]:
     mates = _find_mates(files)
     seconds = set(mates.values())
     alike = defaultdict(list)

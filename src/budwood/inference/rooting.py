@@ -94,12 +94,12 @@ def gather(tree: Tree, group: NDArray[np.bool_]) -> Moved:
     return Moved(tree, edges)
 
 
-def resolve_polytomies(tree: Tree) -> Tree:
-    """Pair children off on edges of length 0, until nodes have two, and the root up to three."""
+def resolve_polytomies(tree: Tree, *, rooted: bool = False) -> Tree:
+    """Pair children off on edges of length 0 until nodes have two, or an unrooted top three."""
     parent, offsets = tree.parent.tolist(), tree.child_offsets
     for node in np.flatnonzero(np.diff(offsets) > 2).tolist():
         children = deque(tree.children[offsets[node] : offsets[node + 1]].tolist())
-        while len(children) > 2 + (node == tree.root):
+        while len(children) > 2 + (node == tree.root and not rooted):
             parent[children.popleft()] = parent[children.popleft()] = len(parent)
             children.append(len(parent))
             parent.append(node)

@@ -138,7 +138,7 @@ def open_reference(*arguments: Any, **options: Any) -> LoadedReference:
 
 
 def open_markers(
-    reference: FilePath | LoadedReference | Markers | None,
+    reference: FilePath | Listing | LoadedReference | Markers | None,
     alignment: FilePath | Records | None = None,
     tree: FilePath | None = None,
     model: FilePath | None = None,
@@ -172,7 +172,8 @@ def open_markers(
     taxonomy_name = name_of(taxonomy, "the taxonomy")
     recipe = _Recipe(alignment_subset_size, seed, threads)
     if alignment is None or tree is None:
-        listing = read_listing(EMBEDDED if reference is None else reference)
+        listing = EMBEDDED if reference is None else reference
+        listing = listing if isinstance(listing, Listing) else read_listing(listing)
         given = None if lineages is None else _Given(lineages, taxonomy_name, repr(lineages))
         markers = [_open_marker(listing, marker, given, recipe) for marker in listing.markers]
         return Markers(_about_all([marker.about for marker in markers]), markers)

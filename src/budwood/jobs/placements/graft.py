@@ -15,11 +15,11 @@ from budwood.formats.files import FilePath, describe
 from budwood.formats.newick import format_newick
 from budwood.formats.table import format_row
 from budwood.jobs import display
+from budwood.jobs.insertion import binary_graft
 from budwood.jobs.placements.inputs import Inputs, Names, load
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.results import number
 from budwood.jobs.tree.outputs import check_files, write_files
-from budwood.placement import graft as grafting
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -83,7 +83,7 @@ def graft(
     points = _points(pool)
     edge, distal, pendant = np.array(list(points.values())).reshape(-1, 3).T
     reference = _with_usable_lengths(pool.placements.tree)
-    tree = grafting.graft(reference, list(points), edge.astype(np.int32), distal, pendant.clip(0))
+    tree = binary_graft(reference, list(points), edge.astype(np.int32), distal, pendant.clip(0))
     samples, counts = _of_placements(pool) if table is None else _of_table(table, tree)
     result = GraftResult(tree, len(points), samples, counts)
     write_files({output: [result.newick], table_out: result._table()})

@@ -1,0 +1,71 @@
+"""The one place where faults become messages and exit statuses."""
+
+import atexit
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from budwood.core.errors import InputError
+
+BAD_INPUT, FAILED = 2, 1
+_MATHS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def run_guarded(
+    program: str, command: Callable[[list[str]], int], arguments: Sequence[str] | None
+) -> int:
+    """Give `command` the arguments, by default those of the process; return the exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        _tune_process()
+    try:
+        with _termination_as_interrupt():
+            status = command([word for word in words if word != "--debug"])
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        return FAILED
+    except (Exception, KeyboardInterrupt) as error:
+        if "--debug" in words:
+            raise
+        status, message = _explain(error)
+        print(f"{program}: {message}", file=sys.stderr)
+    return status
+
+
+def _tune_process() -> None:
+    """Start no maths threads, and spare the collector from combing through Numba's modules."""
+    os.environ.update(dict.fromkeys(_MATHS_THREADS, "1"))
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0002)  # A worker back from a kernel needs the GIL only briefly.
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    match error:
+        case InputError():
+            return BAD_INPUT, f"error: {error}"
+        case KeyboardInterrupt():
+            return FAILED, "interrupted"
+        case MemoryError():
+            return FAILED, f"error: out of memory. {error}"
+        case OSError():
+            return FAILED, f"error: {error}"
+    return FAILED, f"internal error: {error!r}; --debug shows the traceback for a bug report"
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let a scheduler's SIGTERM clean up as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,94 @@
+"""Summaries of a profile that MultiQC finds by their names, as "custom content"."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.taxonomy import RANKS, Taxonomy
+from budwood.formats.taxon_counts import clade_counts
+from budwood.jobs.results import UNCLASSIFIED
+from budwood.jobs.store import Store
+from budwood.jobs.writers import Tally
+
+MULTIQC = tuple(f"multiqc/budwood_{name}_mqc.json" for name in ("statistics", "reads", "genera"))
+_SHOWN_GENERA = 12
+_PERCENT = {"min": 0, "max": 100, "suffix": "%", "scale": "YlGn"}
+_COLUMNS = {
+    "input": {"title": "Reads", "description": "Reads or pairs given", "format": "{:,.0f}"},
+    "placed": {"title": "Placed", "description": "Placed on a reference tree", **_PERCENT},
+    "genus": {"title": "With genus", "description": "Of the placed reads", **_PERCENT},
+    "genera": {"title": "Genera", "description": "Genera named", "format": "{:,.0f}"},
+}
+_BySample = dict[str, dict[str, float]]
+
+
+def write_multiqc(
+    store: Store, taxonomy: Taxonomy, samples: Sequence[str], tallies: Sequence[Tally]
+) -> None:
+    genera = np.flatnonzero(
+        (taxonomy.rank == RANKS.index("genus")) & (np.array(taxonomy.names) != "")
+    )
+    statistics: _BySample = {}
+    fates: _BySample = {}
+    shares = np.zeros((len(samples), len(genera)))
+    for at, (sample, tally) in enumerate(zip(samples, tallies, strict=True)):
+        counts, reads = tally.counts(), clade_counts(taxonomy, tally.taxa)[genera]
+        depth = clade_counts(taxonomy, tally.taxa if tally.depth is None else tally.depth)
+        shares[at] = 100 * depth[genera] / (depth[-1] or 1)
+        fates[sample] = {"placed": counts.placed, **counts.left_out}
+        statistics[sample] = {
+            "input": counts.input,
+            "placed": 100 * counts.placed / (counts.input or 1),
+            "genus": 100 * float(reads.sum() / (tally.taxa.sum() or 1)),
+            "genera": int(np.count_nonzero(reads)),
+        }
+    names = [taxonomy.names[genus] for genus in genera.tolist()]
+    placed = [bool(own["placed"]) for own in statistics.values()]
+    sections = (
+        {"id": "budwood", "plot_type": "generalstats", "headers": _COLUMNS, "data": statistics},
+        _bars("reads", "What became of the reads.", "Reads", fates),
+        _bars(
+            *("genera", "The most abundant genera.", "% of the sample"),
+            {
+                sample: own
+                for sample, own, shown in zip(
+                    samples, _commonest(names, shares), placed, strict=True
+                )
+                if shown
+            },
+            cpswitch=False,
+        ),
+    )
+    for name, section in zip(MULTIQC, sections, strict=True):
+        store.write_json(name, section)
+
+
+def _commonest(names: Sequence[str], shares: NDArray[np.float64]) -> Iterator[dict[str, float]]:
+    """Yield each sample's percentages of the same few genera, and of the rest."""
+    totals = shares.sum(axis=0)
+    shown = [at for at in np.argsort(-totals, kind="stable")[:_SHOWN_GENERA] if totals[at]]
+    for own in shares:
+        bars: Counter[str] = Counter()  # Genera of two families may share a name.
+        for at in shown:
+            bars[names[at]] += own[at]
+        bars["other genera"] = np.delete(own, shown).sum()
+        bars[UNCLASSIFIED] = 100 - own.sum()
+        yield {name: max(0.0, round(float(share), 6)) for name, share in bars.items()}
+
+
+def _bars(name: str, about: str, axis: str, data: _BySample, **options: Any) -> dict[str, Any]:
+    return {
+        "id": f"budwood_{name}",
+        "parent_id": "budwood_profile",
+        "parent_name": "budwood",
+        "parent_description": "Phylogenetic placement, labels and abundance.",
+        "section_name": name.capitalize(),
+        "description": about,
+        "plot_type": "bargraph",
+        "pconfig": {"id": f"budwood_{name}_plot", "title": f"budwood: {name}", "ylab": axis}
+        | options,
+        "data": data,
+    }
