@@ -1,5 +1,6 @@
 """KMC, Jellyfish and BCALM 2 on the pooled reads, each on one thread."""
 
+import gzip
 from pathlib import Path
 
 from benchmarks.bench import Bench, Result
@@ -20,10 +21,13 @@ def kmc(bench: Bench, experiment: Experiment, k: int) -> Result:
 
 
 def jellyfish(bench: Bench, name: str, files: list[Path], k: int) -> Result:
-    """Leave counts.txt, with a k-mer and its count on each line."""
+    """Count gzipped reads; leave counts.txt, with a k-mer and its count on each line."""
 
     def action(folder: Path) -> Cost:
-        cost = run(folder, "jellyfish", "count", "-C", "-m", k, "-s", "8M", "-t", 1, *files)
+        reads = folder / "reads.fastq"
+        reads.write_bytes(b"".join(gzip.decompress(path.read_bytes()) for path in files))
+        cost = run(folder, "jellyfish", "count", "-C", "-m", k, "-s", "2M", "-t", 1, reads)
+        reads.unlink()
         run(folder, "jellyfish", "dump", "-c", "mer_counts.jf", stdout="counts.txt")
         (folder / "mer_counts.jf").unlink()
         return cost

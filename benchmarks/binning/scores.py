@@ -32,7 +32,7 @@ def words(sequences: Iterable[str], length: int) -> Iterator[str]:
 
 
 def unbranched(transcripts: list[str], edges: set[str]) -> int:
-    """Count the 30-mers in the pseudo-exons of 50 nt or more that the transcripts themselves give."""
+    """Count the 30-mers in the transcripts' own pseudo-exons of 50 nt or more."""
     both = [*edges, *(fasta.reverse_complement(edge) for edge in edges)]
     ways_on = Counter(edge[:K] for edge in set(both))
     roots: dict[str, str] = {}
@@ -85,10 +85,11 @@ def read_table(folder: Path) -> pandas.DataFrame:
 def precision_and_recall(
     truth: NDArray[np.integer], bins: NDArray[np.integer]
 ) -> tuple[float, float]:
-    """Precision: binned reads from their bin's main source. Recall: all reads in their source's main bin.
+    """Reads without a bin are -1.
 
-    Reads without a bin are -1.
+    Precision is the share of binned reads that come from their bin's main source. Recall is the
+    share of all reads that lie in their source's main bin.
     """
     table = pandas.DataFrame({"truth": truth, "bin": bins})[bins >= 0].value_counts()
     best = (table.groupby(level=level).max().sum() for level in ("bin", "truth"))
-    return next(best) / max(table.sum(), 1), next(best) / len(truth)
+    return float(next(best) / max(table.sum(), 1)), float(next(best) / len(truth))

@@ -84,16 +84,18 @@ class Assembler:
         return Assembly(pieces, error_rate, {step: removed[step] for step in STEPS})
 
     def _survey(self, chunks: Sequence[Chunk]) -> tuple[Removed, float, Index | None]:
-        """Return the totals of the raw reads, their error rate, and the paths to correct them by."""
+        """Return the raw reads' totals and error rate, and the paths to correct them by."""
         with closing(self.room.spill(1 / 16)) as spill:
             spectrum = self._count(chunks, max(2, self.settings.min_count), spill)
             totals, error_rate = _totals(spectrum), self._error_rate(spectrum)
             if error_rate < _NEGLIGIBLE:
                 return totals, error_rate, None
-            graph = Cleaner(spectrum, self.samples, error_rate).prune(self._graph(spectrum))
+            cleaner = Cleaner(spectrum, self.samples, error_rate)
+            graph = cleaner.prune(self._graph(spectrum))
+            graph = cleaner.drop_near_copies(graph.keep(~islands(graph)), self.settings.stranded)
         graph = graph.keep(~islands(graph))
         sequences, links = graph.sequences(), graph.links()
-        del graph, spectrum
+        del graph, spectrum, cleaner
         index = build_index(sequences, links, self.settings.k + 1, self.settings.stranded)
         return totals, error_rate, index
 

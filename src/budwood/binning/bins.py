@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from budwood.binning.composition import composition
 from budwood.binning.evidence import Evidence, Ties, ranked
 from budwood.binning.linking import absorb, link
-from budwood.binning.mixture import cluster, recluster
+from budwood.binning.mixture import cluster_genomes, cluster_transcripts, recluster
 from budwood.binning.pseudo_exons import PseudoExons
 from budwood.core.workers import ordered_map
 from budwood.kmers.counting import Chunk
@@ -17,6 +17,9 @@ from budwood.kmers.graph import Links
 from budwood.kmers.tracing import build_index, trace
 
 _LENIENT = 0.01  # Reads of a popped variant differ from the graph by more than errors.
+_LONGEST_TRANSCRIPT = 20_000
+_GAPLESS = 20  # At this depth, chance leaves no gap in a genome.
+_TRANSCRIBED = 0.25  # The share of reads that decides.
 
 
 class Located(NamedTuple):
@@ -46,6 +49,11 @@ def locate(
     return ordered_map(work, chunks, threads)
 
 
+class Bins(NamedTuple):
+    labels: NDArray[np.int64]  # By pseudo-exon, or -1. Bin 0 has the most reads.
+    of_transcripts: bool
+
+
 def make_bins(
     pieces: PseudoExons,
     counts: NDArray[np.int64],
@@ -53,27 +61,43 @@ def make_bins(
     k: int,
     read_length: float,
     wanted: int | None = None,
-) -> NDArray[np.int64]:
-    """Return each pseudo-exon's bin, or -1. Bins are numbered from the one with the most reads."""
+    of_transcripts: bool | None = None,
+) -> Bins:
+    """Unless given, the number of bins is estimated, and so is what they are of."""
     if not len(counts):
-        return np.empty(0, np.int64)
-    bases = pieces.sequences.lengths.astype(np.float64)
+        return Bins(np.empty(0, np.int64), bool(of_transcripts))
+    bases, span = pieces.sequences.lengths.astype(np.float64), max(read_length - k, 0) + 1.0
     kmers = bases - k + 1
-    share = kmers / (kmers + max(read_length - k, 0))
-    whole = Evidence(counts * share[:, None], kmers, bases, composition(pieces.sequences))  # type: ignore[arg-type]
+    reads = counts * (kmers / (kmers + span - 1))[:, None]
+    whole = Evidence(reads, kmers, bases, composition(pieces.sequences).astype(np.float64))
     source, target, depth = pieces.links
     ties = Ties.joined([pairs, Ties.summed(source >> 1, target >> 1, depth)])
 
     groups = link(whole, ties)
-    evidence, ties = whole.pooled(groups), ties.between(groups)
-    clusters = cluster(evidence)
+    evidence = whole.pooled(groups)
+    if of_transcripts is None:
+        of_transcripts = _are_transcripts(pieces.links, groups, evidence, span)
+    clusters = cluster_transcripts(evidence, span) if of_transcripts else cluster_genomes(evidence)
     found = clusters.max() + 1
     units = np.where(clusters >= 0, clusters, found + np.cumsum(clusters < 0) - 1)
-    hosts = absorb(evidence.pooled(units), ties.between(units))[units]
+    hosts = np.empty(len(units), np.int64)
+    hosts[groups] = absorb(whole, ties, units[groups])
     labels = np.where(np.isin(hosts, hosts[clusters >= 0]), hosts, -1)
     if wanted is not None and wanted != len(np.unique(labels[labels >= 0])):
         labels = _in_number(evidence, labels, wanted)
-    return ranked(labels[groups], whole.reads.sum(axis=1))
+    return Bins(ranked(labels[groups], reads.sum(axis=1)), of_transcripts)
+
+
+def _are_transcripts(
+    links: Links, groups: NDArray[np.int64], evidence: Evidence, span: float
+) -> bool:
+    """A deep stretch of a genome stops only at a branch; a transcript just ends."""
+    loose = np.ones(2 * len(groups), np.bool_)
+    loose[links.source ^ 1] = loose[links.target] = False
+    reads, kmers = evidence.reads.sum(axis=1), evidence.kmers
+    ends = np.bincount(np.repeat(groups, 2), loose) > 0
+    whole = ends & (kmers < _LONGEST_TRANSCRIPT) & (reads * span >= _GAPLESS * kmers)
+    return bool(reads[whole].sum() > _TRANSCRIBED * reads.sum())
 
 
 def _in_number(evidence: Evidence, labels: NDArray[np.int64], wanted: int) -> NDArray[np.int64]:

@@ -1,4 +1,4 @@
-"""Find where counts change across samples along a path, as where one isoform ends inside another."""
+"""Find where counts change across samples along a path, as where an isoform ends in another."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -26,6 +26,7 @@ _SYSTEMATIC, _TELLING = 0.2, 8  # A side this much rarer, with this count, is ju
 _DIFFERENT = 3.7  # The normal deviate of `_LEVEL`.
 _SLIP = 3  # The sides of a bubble may differ in length by this much.
 _WEAK = 0.1
+_COPIED = 0.8  # Of a near copy's bases.
 
 
 @dataclass
@@ -60,21 +61,30 @@ class Cleaner:
         return graph
 
     def drop_near_copies(self, graph: Graph, stranded: bool) -> Graph:
-        """Errors in the middle of a short read leave none of its k-mers on the true path."""
-        if not (lone := islands(graph)).any():
+        """Remove errors that are not attached to the true path, by aligning them to it.
+
+        An error in the middle of a short read leaves none of its k-mers true, and pruning cuts
+        tangles of such errors off from a deep transcript.
+        """
+        lengths, occurrences = graph.lengths, graph.occurrences()
+        depth = occurrences / lengths
+        if not (adrift := _adrift(graph, depth)).any():
             return graph
-        rest, suspects = graph.keep(~lone), graph.keep(lone)
+        rest, suspects = graph.keep(~adrift), np.flatnonzero(adrift)
         index = build_index(rest.sequences(), rest.links(), graph.edges.k + 1, stranded)
-        sequences = suspects.sequences()
+        sequences = graph.sequences().take(suspects)
         traces = trace(index, sequences, _MARGIN * self.error_rate, thorough=True)
-        lengths, occurrences = suspects.lengths, suspects.occurrences()
         rival = np.append(rest.occurrences() / rest.lengths, 0)[traces.homes]
-        most = np.minimum(rival, 2 + _MARGIN * self.error_rate * rival)
-        copies = (traces.covered >= 0.8 * sequences.lengths) & (occurrences / lengths <= most)
+        del index, rest
+        mean = _MARGIN * self.error_rate * rival
+        most = np.minimum(rival, 2 + mean + _DIFFERENT * np.sqrt(mean))
+        copies = suspects[
+            (traces.covered >= _COPIED * sequences.lengths) & (depth[suspects] <= most)
+        ]
         self._note("near_copies", lengths[copies], occurrences[copies])
         kept = np.ones(len(graph), np.bool_)
-        kept[np.flatnonzero(lone)[copies]] = False
-        return graph.keep(kept)
+        kept[copies] = False
+        return self.prune(graph.keep(kept)) if len(copies) else graph
 
     def trim_ends(self, graph: Graph) -> Graph:
         """Nothing checks the bases of a single read at a loose end.
@@ -120,11 +130,18 @@ class Cleaner:
 
 
 def islands(graph: Graph) -> NDArray[np.bool_]:
-    """Mark the short paths that touch no other."""
-    junctions = graph.junctions
-    first = junctions.first[graph.edges.ports[junctions.steps]]
-    alone = graph.dead_ends() & (junctions.following[first] < 0)
-    return alone[::2] & alone[1::2] & (graph.lengths <= 2 * graph.edges.k)
+    """Mark the short paths that lead nowhere."""
+    return graph.dead_ends().reshape(-1, 2).all(axis=1) & (graph.lengths <= 2 * graph.edges.k)
+
+
+def _adrift(graph: Graph, depth: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Mark the short, shallow paths with no long or much deeper neighbour to judge them by."""
+    source, target, _ = graph.links()
+    source, target = source >> 1, target >> 1
+    long = graph.lengths > 2 * graph.edges.k
+    held = long | (depth > _WEAK * depth.max(initial=0))
+    held[source[long[target] | (depth[source] < _WEAK * depth[target])]] = True
+    return ~held
 
 
 class _Paths(NamedTuple):
@@ -169,9 +186,9 @@ def _shape(paths: _Paths, end: int, rival: int) -> int:
     edges, length = paths.edges, _length(paths, end)
     far = edges.ports[paths.junctions.steps[end ^ 1]]
     weak = _depth(paths, end) <= _WEAK * _depth(paths, rival)
-    mismatches, along = 0, np.int64(0)
+    mismatches = along = 0
     for taken in range(length + _SLIP):
-        step = _step(paths, rival, along)
+        step = _step(paths, rival, np.int64(along))
         if taken < length:
             mismatches += last_base(edges, step) != last_base(edges, _step(paths, end, taken))
         if edges.ports[step ^ 1] == far and taken + 1 >= length - _SLIP:

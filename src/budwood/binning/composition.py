@@ -8,6 +8,7 @@ from budwood.core.sequences import Batch, offsets_of, owners
 from budwood.core.simd import LANES, item, load, splat, store
 
 _WORDS = 256
+_CLEAR = 1.2  # Times the largest variance that noise alone gives.
 _SHORTEST, _WINDOW, _MOST_PAIRS = 300, 1000, 4000
 _USUAL_VARIANCE, _USUAL_WEIGHT = 2.0, 100  # Twice a Poisson count's, until the data say more.
 
@@ -36,10 +37,21 @@ def composition(sequences: Batch) -> NDArray[np.float32]:
     apart = (one - other) * np.sqrt(width / 2)[:, None]
     within = apart.T @ apart + _USUAL_WEIGHT * _USUAL_VARIANCE * np.eye(len(scale))
     whiten = np.linalg.inv(np.linalg.cholesky(within / (len(apart) + _USUAL_WEIGHT))).T
-    together = ((one + other) * np.sqrt(width)[:, None]) @ whiten
-    directions = whiten @ np.linalg.eigh(together.T @ together)[1][:, -LANES:]
+    directions = whiten @ _telling(((one + other) * np.sqrt(width / 2)[:, None]) @ whiten)
     table = (strands - background) / scale @ directions
     return _project(sequences.data, sequences.offsets, table.astype(np.float32, order="C"))
+
+
+def _telling(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the principal directions that stand above unit noise, filled up with arbitrary ones.
+
+    The next principal directions would be those in which these very points are noisiest.
+    """
+    count, size = points.shape
+    variance, directions = np.linalg.eigh(points.T @ points / count)
+    clear = directions[:, variance > _CLEAR * (1 + np.sqrt(size / count)) ** 2][:, ::-1]
+    arbitrary = np.cos(np.outer(np.arange(size) + 0.5, np.arange(1, LANES + 1)))
+    return np.linalg.qr(np.hstack([clear, arbitrary])[:, :LANES])[0]
 
 
 def _either_strand() -> NDArray[np.float64]:

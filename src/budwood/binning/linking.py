@@ -12,8 +12,9 @@ from budwood.core.jit import kernel, subkernel
 _MUTUAL = 0.05  # Of each side's ties. A repeat has many ties, each a small share.
 _DIFFERENT = 3.0  # A normal deviate.
 _FOLD, _FOLD_ALONE = 4.0, 1.6  # Depths may differ this much, with profiles to go by and without.
-_ATTACHED = 0.1  # Ties for each of its reads that make a group a part of its neighbour.
+_ATTACHED = 0.05  # Ties for each of its reads that make a group a part of its neighbour.
 _ROUNDS = 3
+_SMALL_GROUP, _REPEAT_PIECE = 500, 60  # In k-mers.
 
 
 def link(evidence: Evidence, ties: Ties) -> NDArray[np.int64]:
@@ -28,20 +29,23 @@ def link(evidence: Evidence, ties: Ties) -> NDArray[np.int64]:
     return ranked(roots, evidence.reads.sum(axis=1))
 
 
-def absorb(evidence: Evidence, ties: Ties) -> NDArray[np.int64]:
+def absorb(whole: Evidence, ties: Ties, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     """Give each group to a longer one that a good share of its reads reach, whatever its counts.
 
-    These are the exons of some isoforms only, and repeats.
+    These are the exons of some isoforms only, and repeats. A repeat is cut into short pseudo-exons,
+    and ties to those must not draw a whole transcript after it.
     """
-    labels = np.arange(len(evidence.kmers))
+    shorter = np.minimum(whole.kmers[ties.one], whole.kmers[ties.other])
     for _ in range(_ROUNDS):
-        reads = np.bincount(labels, evidence.reads.sum(axis=1))
-        kmers = np.bincount(labels, evidence.kmers)
-        one, other, weight = ties.between(labels)
+        reads = np.bincount(labels, whole.reads.sum(axis=1))
+        kmers = np.bincount(labels, whole.kmers)
+        is_small = np.minimum(kmers[labels[ties.one]], kmers[labels[ties.other]]) < _SMALL_GROUP
+        telling = ties.weight * (is_small | (shorter >= _REPEAT_PIECE))
+        one, other, weight = ties._replace(weight=telling).between(labels)
         swapped = kmers[one] > kmers[other]
         short, long = np.where(swapped, other, one), np.where(swapped, one, other)
         order = np.argsort(weight, kind="stable")
-        order = order[(weight >= _ATTACHED * reads[short])[order]]
+        order = order[(weight > _ATTACHED * reads[short])[order]]
         parents = np.arange(len(kmers))
         parents[short[order]] = long[order]
         while (parents[parents] != parents).any():

@@ -15,20 +15,24 @@ from numpy.typing import NDArray
 from budwood.binning.evidence import DEPTH_NOISE, MATES, PROFILE_NOISE, Evidence, ranked
 from budwood.core.jit import kernel, routine, subkernel
 
-FEWEST_READS = 10  # To found a cluster.
+_FEWEST_READS = 10  # To found a cluster.
 _PROFILE, _DEPTH, _COMPOSITION = _BLOCKS = range(3)
 _PATCHY, _EVEN_BASES = 1.5, 20_000  # Composition varies along a genome, even over long stretches.
 _LEAST_SPREAD = 0.4  # Between clusters, as a coefficient of variation.
 _TELLING_BASES = 2000  # At this length, composition's noise is the least spread.
-_ODD = 0.02  # The chance that a member's depth or composition is unlike its cluster's.
+_ODD, _ODD_BASES = 0.02, 10_000  # Repeats and foreign genes: how common, and how long.
+_WELL_READ = 50  # Items with more reads weigh the same in the spread.
+_AMPLE, _BEYOND = 3.0, 0.2  # Log odds over the prior's, and the weight of more.
 _CONFIDENT = 0.6
 _COMPARISONS, _LEAST_REACH = 200_000_000, 256  # In one sweep.
 _ROUNDS = 4
+_PATCHY_DEPTH, _SUREST = 2, 100  # Coverage is uneven: gaps occur as at half the depth.
 
 
 class _Items(NamedTuple):
     features: NDArray[np.float64]
     noise: NDArray[np.float64]  # By block of features.
+    odd: NDArray[np.float64]  # By block: the chance to be unlike one's own cluster.
     founders: NDArray[np.bool_]
     blocks: NDArray[np.int64]  # Offsets among the features.
     spread: NDArray[np.float64]  # By feature: the variance between clusters.
@@ -50,7 +54,7 @@ class _Space:
     def fit(cls, evidence: Evidence) -> "_Space":
         features, noise, blocks = _measure(evidence)
         samples = blocks[_DEPTH]
-        weights = np.minimum(evidence.reads.sum(axis=1), 1000) + 1e-9
+        weights = np.minimum(evidence.reads.sum(axis=1), _WELL_READ) + 1e-9
         weights /= weights.sum()
         centre = weights @ features
         offsets = features - centre
@@ -68,13 +72,15 @@ class _Space:
         features[:, :samples] = features[:, :samples] @ self.rotation
         # Shares sum to 1, so the direction in which profiles vary least says nothing.
         features, spread = (np.delete(x, samples - 1, -1) for x in (features, self.spread))
-        founders = evidence.reads.sum(axis=1) >= FEWEST_READS
+        founders = evidence.reads.sum(axis=1) >= _FEWEST_READS
+        rarely = _ODD * np.exp(-np.minimum(evidence.bases / _ODD_BASES, 20))
+        odd = np.outer(rarely, [0, samples > 1, 1])  # Without a profile, depth must be trusted.
         return _Items(
-            np.ascontiguousarray(features), noise, founders, blocks - (blocks > 0), spread
+            np.ascontiguousarray(features), noise, odd, founders, blocks - (blocks > 0), spread
         )
 
 
-def cluster(evidence: Evidence) -> NDArray[np.int64]:
+def cluster_genomes(evidence: Evidence) -> NDArray[np.int64]:
     """Return each item's cluster, or -1. The items with the most reads should come first."""
     space = _Space.fit(evidence)
     items, reads = space.items(evidence), evidence.reads.sum(axis=1)
@@ -87,6 +93,21 @@ def cluster(evidence: Evidence) -> NDArray[np.int64]:
         merged, _ = _swept(wholes, np.full(len(wholes.noise), -1), novelty)
         labels = ranked(np.append(merged, -1)[labels], reads)
         novelty = _novelty(int(labels.max()) + 1, founders)
+    return labels
+
+
+def cluster_transcripts(evidence: Evidence, span: float) -> NDArray[np.int64]:
+    """Many transcripts have like profiles, so a cluster draws no more for being large.
+
+    And ties would have joined the parts of a deep one; only a gap in coverage leaves them apart.
+    """
+    items = _Space.fit(evidence).items(evidence)
+    items.spread[items.blocks[_COMPOSITION] :] = 0  # Composition marks a genome, not a gene.
+    depth = evidence.reads.sum(axis=1) * span / evidence.kmers
+    novelty = (1 + items.founders.sum()) * np.exp(np.minimum(depth / _PATCHY_DEPTH, _SUREST))
+    labels = np.full(len(depth), -1)
+    for _ in range(2):
+        labels = ranked(_swept(items, labels, novelty, draw=0.0)[0], evidence.kmers)
     return labels
 
 
@@ -133,17 +154,22 @@ def _novelty(clusters: int, items: int) -> float:
 
 
 def _swept(
-    items: _Items, labels: NDArray[np.int64], novelty: float
+    items: _Items,
+    labels: NDArray[np.int64],
+    novelty: float | NDArray[np.float64],
+    draw: float = 1.0,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Return new labels, and each item's log Bayes factor for its best cluster.
 
+    The prior odds of a cluster against a new one are `size ** draw / novelty`.
     Without novelty the clusters are fixed: none is founded, and none loses its last member.
     """
     slots = labels.max(initial=-1) + 1 + np.count_nonzero(items.founders)
     empty = np.zeros((slots, len(_BLOCKS))), np.zeros((slots, len(items.spread)))
     labels, fits = labels.copy(), np.zeros(len(labels))
     reach = max(_LEAST_REACH, _COMPARISONS // max(len(labels), 1))
-    _sweep(items, _Clusters(np.zeros(slots, np.int64), *empty), float(novelty), reach, labels, fits)
+    clusters = _Clusters(np.zeros(slots, np.int64), *empty)
+    _sweep(items, clusters, np.zeros(len(labels)) + novelty, draw, reach, labels, fits)
     return labels, fits
 
 
@@ -167,21 +193,29 @@ def _is_far(items: _Items, clusters: _Clusters, item: int, slot: int) -> bool:
 
 
 @routine
-def _log_factor(items: _Items, clusters: _Clusters, item: int, slot: int) -> float:
-    """Compare the item's density in a cluster with its density in a new one."""
+def _log_factor(items: _Items, clusters: _Clusters, item: int, slot: int, ample: float) -> float:
+    """Compare the item's density in a cluster with its density in a new one.
+
+    Relatives have like composition too, so its evidence beyond `ample` counts for little.
+    """
     total = 0.0
     for block in range(len(items.blocks) - 1):
-        noise, squares, narrowing = items.noise[item, block], 0.0, 1.0
+        noise, squares, rarity, narrowing = items.noise[item, block], 0.0, 0.0, 1.0
         for feature in range(items.blocks[block], items.blocks[block + 1]):
             value, spread = items.features[item, feature], items.spread[feature]
             doubt = spread / (1 + spread * clusters.precision[slot, block])
             squares += (value - doubt * clusters.sums[slot, feature]) ** 2 / (doubt + noise)
-            squares -= value**2 / (spread + noise)
+            rarity += value**2 / (spread + noise)
             narrowing *= (spread + noise) / (doubt + noise)
             if narrowing > 1e200:
                 squares, narrowing = squares - math.log(narrowing), 1.0
-        own = (math.log(narrowing) - squares) / 2
-        total += own if block == _PROFILE or own > 30 else math.log(_ODD + math.exp(own))
+        # Far from the centre, clusters are commoner than a Gaussian says.
+        rarity = min(rarity, items.blocks[block + 1] - items.blocks[block])
+        own = (math.log(narrowing) + rarity - squares) / 2
+        if block == _COMPOSITION and own > ample:
+            own = ample + _BEYOND * (own - ample)
+        odd = items.odd[item, block]
+        total += math.log(odd + math.exp(own)) if odd and own < 30 else own
     return total
 
 
@@ -189,7 +223,8 @@ def _log_factor(items: _Items, clusters: _Clusters, item: int, slot: int) -> flo
 def _sweep(
     items: _Items,
     clusters: _Clusters,
-    novelty: float,
+    novelties: NDArray[np.float64],
+    draw: float,
     reach: int,
     labels: NDArray[np.int64],
     fits: NDArray[np.float64],
@@ -201,18 +236,19 @@ def _sweep(
         if labels[item] >= 0 and items.founders[item]:
             _move(items, clusters, item, labels[item], join)
     for item in range(len(labels)):
-        own, founder = labels[item], items.founders[item]
+        own, founder, novelty = labels[item], items.founders[item], novelties[item]
         if own >= 0 and not novelty and clusters.sizes[own] == founder:
             continue
         if own >= 0 and founder:
             _move(items, clusters, item, own, leave)
         best, top, mass = -1, math.log(novelty) if novelty else -1e300, 1.0
+        ample = max(top, 0.0) + _AMPLE
         for place in range(min(used, reach) + (own >= reach)):
             slot = place if place < reach else own
             if not clusters.sizes[slot] or (novelty and _is_far(items, clusters, item, slot)):
                 continue
-            factor = _log_factor(items, clusters, item, slot)
-            score = factor + math.log(clusters.sizes[slot])
+            factor = _log_factor(items, clusters, item, slot, ample)
+            score = factor + draw * math.log(clusters.sizes[slot])
             if score > top:
                 best, top, mass, fits[item] = slot, score, mass * math.exp(top - score) + 1, factor
             else:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from budwood.core.sequences import Batch, offsets_of
 from budwood.kmers.graph import Edges, Graph, Links
+from budwood.kmers.words import spell_words
 
 
 class PseudoExons(NamedTuple):
@@ -82,5 +83,4 @@ def _single_vertices(
 def _vertex_codes(edges: Edges, steps: NDArray[np.int64]) -> NDArray[np.uint8]:
     """Spell the vertex where each step starts, on its edge's forward strand."""
     words = edges.words[steps >> 1] >> (2 - 2 * (steps & 1)).astype(np.uint64)
-    shifts = np.arange(2 * edges.k - 2, -1, -2, dtype=np.uint64)
-    return (words[:, None] >> shifts).astype(np.uint8) & 3
+    return spell_words(words, edges.k)

@@ -29,6 +29,8 @@ class BinningOptions:
     "At a branch, keep the edge that has more than this share of the counts; 1 cuts all."
     bins: Count = None
     "The number of bins. By default it is estimated."
+    molecules: Literal["transcripts", "genomes"] | None = None
+    "What the bins stand for. By default it is recognised."
 
 
 @Parameter(name="*", group=EXTRAS)

@@ -15,5 +15,5 @@ def format_gfa(
     for name, sequence, count in zip(names, sequences, kmer_counts, strict=True):
         yield b"S\t%b\t%b\tLN:i:%d\tKC:i:%d\n" % (name, sequence, len(sequence), count)
     for source, target, count in links:
-        ends = (b"%b\t%c" % (names[end >> 1], b"+-"[end & 1]) for end in (source, target))
-        yield b"L\t%b\t%b\t%dM\tKC:i:%d\n" % (*ends, overlap, count)
+        one, other = (b"%b\t%c" % (names[end >> 1], b"+-"[end & 1]) for end in (source, target))
+        yield b"L\t%b\t%b\t%dM\tKC:i:%d\n" % (one, other, overlap, count)

@@ -108,7 +108,7 @@ def build_graph(
     palindromes = _number_ports(words, k, stranded, table, ports)
     del table
     edges = Edges(k, words, depth, ports, palindromes)
-    singles = Graph(edges, np.arange(0, len(ports), 2, np.int32), np.arange(len(words) + 1))
+    singles = Graph(edges, np.arange(0, len(ports), 2, dtype=np.int32), np.arange(len(words) + 1))
     return singles.keep(np.ones(len(words), np.bool_))
 
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from budwood.core.errors import InputError
 from budwood.core.jit import kernel, routine, subkernel
 from budwood.core.sequences import Batch
 from budwood.core.simd import item, prefetch
 from budwood.kmers.graph import Links
-from budwood.kmers.words import ALL, HALF, SCRAMBLE, reverse_complement, roll, slot_of
+from budwood.kmers.words import ALL, HALF, UNSCRAMBLE, reverse_complement, roll, slot_of
 
-MOST_BASES = 2**31 - 1  # A position on either strand takes 32 bits.
+_MOST_BASES = 2**31 - 1  # A position on either strand takes 32 bits.
 _SEED = 15
 _COPIES = 4  # Of one seed, in the index.
 _TRIES = 24  # Seed hits followed for one read.
@@ -50,7 +51,9 @@ class Traces(NamedTuple):
 def build_index(sequences: Batch, links: Links, length: int, stranded: bool) -> Index:
     """Index sequences in which no word of `length` occurs twice."""
     size, rows = len(sequences.data), 2 * len(sequences)
-    text = np.concatenate([sequences.data, sequences.data[::-1] ^ 3])
+    if size > _MOST_BASES:
+        raise InputError(f"the graph has over {_MOST_BASES:,} bases; raise --min-count")
+    text = np.concatenate([sequences.data, sequences.data[::-1] ^ np.uint8(3)])
     bounds = np.concatenate([sequences.offsets, 2 * size - sequences.offsets[-2::-1]])
     blocks = np.diff((bounds + (1 << _BLOCK) - 1) >> _BLOCK)
     block_rows = np.repeat(np.arange(rows, dtype=np.int32), blocks)
@@ -110,7 +113,7 @@ def _fill(
                 continue
             word = min(forward, reverse | barred)
             position = at + 1 - length if word == forward else len(text) - 1 - at
-            slot, mark, copies = slot_of(word, len(table)), word * SCRAMBLE & _LOW, 0
+            slot, mark, copies = slot_of(word, len(table)), word * UNSCRAMBLE >> HALF, 0
             while table[slot] != ALL:
                 copies += table[slot] >> HALF == mark
                 slot = slot + 1 if slot + 1 < len(table) else 0
@@ -129,7 +132,7 @@ def _find(
 ) -> int:
     """Return where a word lies in the text, or -1."""
     word = forward if index.stranded else min(forward, reverse)
-    slot, mark = slot_of(word, len(table)), word * SCRAMBLE & _LOW
+    slot, mark = slot_of(word, len(table)), word * UNSCRAMBLE >> HALF
     while item(table, slot) != ALL:
         entry = item(table, slot)
         if entry >> HALF == mark:
@@ -282,7 +285,7 @@ def _trace(
         for at in range(start, stop):
             forward, reverse = roll(forward, reverse, item(codes, at), length)
             if item(codes, at) > 3:
-                whole = at + length
+                whole = max(whole, at + length)
             if at < whole:
                 continue
             position = _find(index, index.words, forward, reverse, length, np.int64(0))

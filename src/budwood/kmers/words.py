@@ -1,6 +1,7 @@
 """Words of up to 32 bases in one integer, two bits a base, the first base highest."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from budwood.core.jit import subkernel
 
@@ -12,6 +13,14 @@ ALL = np.uint64(2**64 - 1)
 _SWAPS = tuple(
     (np.uint64(width), np.uint64((2**64 - 1) // (2**width + 1))) for width in (2, 4, 8, 16, 32)
 )
+
+
+def spell_words(words: NDArray[np.uint64], length: int) -> NDArray[np.uint8]:
+    """Return a row of codes for the last `length` bases of each word."""
+    codes = np.empty((len(words), length), np.uint8)
+    for place in range(length):
+        codes[:, -1 - place] = words >> np.uint64(2 * place) & THREE
+    return codes
 
 
 @subkernel

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from errno import EDQUOT, EFBIG, ENOSPC
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,14 @@ from budwood.core.output import SEAL, check_output
 from budwood.formats.files import FilePath
 from budwood.jobs.bin import kmer_files, result, tables
 from budwood.jobs.bin.library import Library
-from budwood.jobs.bin.options import BinOptions, KmerFormat, Stage, Strand, memory_in_bytes
+from budwood.jobs.bin.options import (
+    BinOptions,
+    KmerFormat,
+    Molecules,
+    Stage,
+    Strand,
+    memory_in_bytes,
+)
 from budwood.jobs.bin.read_files import BinFiles, ReadTable
 from budwood.jobs.bin.result import Bin, BinResult
 from budwood.jobs.options import own_threads
@@ -52,6 +58,7 @@ def bin(
     keep_errors: bool = False,
     dominance: float = 0.97,
     bins: int | None = None,
+    molecules: Molecules | None = None,
     reference: "FilePath | Markers | None" = None,
     taxonomy: "Lineages | None" = None,
     until: Stage = "bins",
@@ -73,7 +80,8 @@ def bin(
     """
     kmers = kmers or ("npy" if until == "counts" else None)
     options = BinOptions(
-        k, stranded, min_count, keep_errors, dominance, bins, until, kmers, fastq, compress
+        *(k, stranded, min_count, keep_errors, dominance, bins, molecules),
+        *(until, kmers, fastq, compress),
     )
     size, files = memory_in_bytes(memory), _files(options)
     if output is not None:
@@ -97,7 +105,7 @@ def bin(
             markers = open_named(reference, taxonomy, seed, cores)
         with draft_store(output, files, force=force) as store:
             folder = scratch or store.path() or gettempdir()
-            room = Room(size, partial(TemporaryFile, buffering=0, dir=folder), cores)
+            room = Room(size, lambda: TemporaryFile(buffering=0, dir=folder), cores)
             with _explaining_full_disk(output, scratch), closing(room.spill(1 / 8)) as spill:
                 library = Library(spill, stranded, keeps_ids=until == "bins", keeps_text=fastq)
                 library.read(sources, cores, progress)
@@ -215,7 +223,11 @@ class _Run:
         pieces, wanted = assembly.pseudo_exons, self.options.bins
         counts, pairs, homes = self._locate(assembly, spill)
         tables.write_matrix(self.store, result.COUNTS, ("id", *self.samples), names, counts)
-        labels = make_bins(pieces, counts, pairs, self.options.k, self.library.read_length, wanted)
+        given = None if self.options.molecules is None else self.options.molecules == "transcripts"
+        labels, of_transcripts = make_bins(
+            pieces, counts, pairs, self.options.k, self.library.read_length, wanted, given
+        )
+        self.record["molecules"] = molecules = "transcripts" if of_transcripts else "genomes"
         reads = self._write_reads(names, labels, homes)
         if wanted and wanted > len(reads) - 1:
             log.warning("the pseudo-exons make only %d of the %d bins", len(reads) - 1, wanted)
@@ -239,18 +251,18 @@ class _Run:
         ):
             tally |= {"binned": int(own[:-1].sum()), "unbinned": int(own[-1].sum())}
         done = "{binned:,} of {input:,} reads or pairs".format(**self.record["sequences"])
-        log.info("%s bins hold %s", f"{len(self.bins):,}", done)
+        log.info("%s bins of %s hold %s", f"{len(self.bins):,}", molecules, done)
 
     def _locate(
         self, assembly: Assembly, spill: Spill
     ) -> tuple[NDArray[np.int64], Ties, list[Kept]]:
-        """Return reads by pseudo-exon and sample, the ties that mates make, and each lot's homes."""
+        """Return reads by pseudo-exon and sample, the mates' ties, and each lot's homes."""
         pieces, settings = assembly.pseudo_exons, self.options.settings
         shape = len(pieces.depth), len(self.samples)
         if shape[0] * shape[1] * _BYTES_A_COUNT > self.room.memory:
             raise InputError(
                 f"{shape[0]:,} pseudo-exons in {shape[1]:,} samples are more than fits; "
-                f"raise --memory, or leave out rare k-mers with --min-count {settings.min_count + 1}"
+                f"raise --memory, or drop rare k-mers with --min-count {settings.min_count + 1}"
             )
         counts, homes = np.zeros(shape, np.int64), []
         ties = [Ties.summed(*np.empty((3, 0), np.int64))]

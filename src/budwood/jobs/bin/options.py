@@ -14,6 +14,7 @@ from budwood.kmers.words import LONGEST
 
 Strand = Literal["forward", "reverse"]
 Stage = Literal["counts", "pseudo-exons", "bins"]
+Molecules = Literal["transcripts", "genomes"]
 KmerFormat = Literal["tsv", "npy"]
 
 _SHORTEST_K = 15
@@ -31,6 +32,7 @@ class BinOptions:
     keep_errors: bool
     dominance: float
     bins: int | None
+    molecules: Molecules | None
     until: Stage
     kmers: KmerFormat | None
     fastq: bool
@@ -40,6 +42,7 @@ class BinOptions:
         if not (isinstance(self.k, Integral) and _SHORTEST_K <= self.k < LONGEST):
             raise InputError(f"-k must be from {_SHORTEST_K} to {LONGEST - 1}, not {self.k!r}")
         check_choice("--stranded", self.stranded, Strand)
+        check_choice("--molecules", self.molecules, Molecules)
         check_choice("--until", self.until, Stage)
         check_choice("--kmers", self.kmers, KmerFormat)
         check_count("--min-count", self.min_count)
