@@ -17,6 +17,9 @@ from benchmarks.process import Cost, emptied, run
 ALIGNED, TREE = "aligned.fasta", "tree.nwk"
 BACKBONE, BACKBONE_TREE, FRAGMENTS = "backbone.fasta", "backbone.nwk", "fragments.fasta"
 
+# PASTA quotes some names with digits, and its FastTree then fails.
+_SPELT = str.maketrans("0123456789", "abcdefghij")
+
 
 def budwood(bench: Bench, case: Case, *, tree: bool = False) -> Result:
     _compile_kernels(bench.work / "runs/alignment/warm-up")
@@ -78,10 +81,14 @@ def pasta(bench: Bench, case: Case) -> Result:
     """With its defaults, on two processes. Each iteration's result stays in `out`."""
 
     def align(folder: Path) -> Cost:
-        inputs = ("-i", shutil.copy(case.sequences, folder), "-d", "dna", "--num-cpus", 2)
+        sequences = fasta.read(case.sequences)
+        names = {name.translate(_SPELT): name for name in sequences}
+        renamed = {new: sequences[old] for new, old in names.items()}
+        inputs = ("-i", fasta.write(folder / "input.fasta", renamed), "-d", "dna", "--num-cpus", 2)
         outputs = ("-o", "out", "-j", "pasta", "--temporaries", "tmp")
         cost = run(folder, "run_pasta.py", *inputs, *outputs)
-        shutil.copy(folder / "out/pasta.marker001.input.aln", folder / ALIGNED)
+        rows = fasta.read(folder / "out/pasta.marker001.input.aln")
+        fasta.write(folder / ALIGNED, {names[name]: row for name, row in rows.items()})
         shutil.copy(folder / "out/pasta.tre", folder / TREE)
         return cost
 

@@ -117,5 +117,5 @@ def _report(result: AlignResult, request: Request, inputs: list[str]) -> str:
         "tree.nwk": result.newick,
     }
     rounds = [each._asdict() for each in result.rounds]
-    facts = {"alphabet": result.alphabet, "model": result.model, "row_step": step, "rounds": rounds}
+    facts = {"alphabet": result.alphabet, "model": result.model, "rounds": rounds}
     return report_page("align", inputs, vars(request), facts, files)
