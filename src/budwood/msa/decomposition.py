@@ -13,7 +13,7 @@ from budwood.core.workers import ordered_map
 from budwood.ensemble.decompose import centroid_subsets
 from budwood.msa.alignment import Msa
 from budwood.msa.chains import best_chain, interleave
-from budwood.msa.guide import rows_of
+from budwood.msa.guide import Pair, nearest_across, rows_of
 from budwood.msa.profile import Profile
 from budwood.msa.progressive import REGION_SIZE, align_along, follow, merge_along
 from budwood.msa.scoring import Scoring
@@ -115,23 +115,15 @@ def _merge_by_transitivity(
     threads: int,
 ) -> Msa:
     """Align neighbours along a spanning tree; columns that are linked become one."""
-    nearest: list[tuple[float, int]] = []  # The closest subset below each open node.
-    edges = []
-    for node, label in enumerate(between.labels):
-        if between.row[node] >= 0:
-            near = 0.0, int(label)
-        else:
-            near, far = sorted([nearest.pop(), nearest.pop()])
-            edges.append((near[1], far[1], near[0] + far[0]))
-        nearest.append((near[0] + between.length[node], near[1]))
 
-    def align(edge: tuple[int, int, float]) -> NDArray[np.int32]:
-        pair = (scoring.raised(profiles[end], edge[2] / 2) for end in edge[:2])
-        return best_chain(scoring.match(*pair)[0])
+    def align(edge: Pair) -> NDArray[np.int32]:
+        first, second = (scoring.raised(profiles[end], edge.distance / 2) for end in edge[:2])
+        return best_chain(scoring.match(first, second)[0])
 
-    edges.reverse()  # From the root down, so that each edge brings in one new subset.
-    frames = {nearest[0][1]: np.arange(profiles[nearest[0][1]].width)}
-    width = profiles[nearest[0][1]].width
+    edges = nearest_across(between)[::-1]  # From the root down, each brings in one new subset.
+    top = edges[0].near if edges else 0
+    width = profiles[top].width
+    frames = {top: np.arange(width)}
     for (old, new, _), found in zip(edges, ordered_map(align, edges, threads), strict=True):
         partner = np.full(width, -1, np.int32)
         partner[frames[old]] = found

@@ -1,5 +1,7 @@
 """Rooted binary trees that give the order of merging. Tips are named by row number."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,6 +38,28 @@ def tip_rows(tree: Tree) -> Rows:
 def joins(tree: Tree) -> NDArray[np.int32]:
     """Return the two children of each inner node, in post-order."""
     return tree.children.reshape(-1, 2)
+
+
+class Pair(NamedTuple):
+    near: int
+    far: int
+    distance: float
+
+
+def nearest_across(tree: Tree) -> list[Pair]:
+    """Return the closest rows on either side of each inner node; the pairs span all the rows.
+
+    `near` is the one that stands for the node further up.
+    """
+    nearest: list[tuple[float, int]] = []
+    pairs = []
+    for row, length in zip(tip_rows(tree).tolist(), tree.length.tolist(), strict=True):
+        near = 0.0, row
+        if row < 0:
+            near, far = sorted([nearest.pop(), nearest.pop()])
+            pairs.append(Pair(near[1], far[1], near[0] + far[0]))
+        nearest.append((near[0] + length, near[1]))
+    return pairs
 
 
 def as_guide(tree: Tree) -> Tree:

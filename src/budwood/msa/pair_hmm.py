@@ -6,8 +6,8 @@ neighbours, or else a short gap plus a long one, each the `OPEN` of its first co
 all its columns and the `CLOSE` of its last. `HEAD` and `TAIL` weigh the first and last match.
 
 The backward pass is the forward pass over both profiles reversed. Rows are rescaled to stay within
-float32. A path may also jump anywhere in the next row, at a weight too small to count, so that no
-cell underflows.
+float32. A path may also jump to any cell of a later row, at a tiny weight. So no cell underflows,
+and a gap of thousands of columns has a bounded cost.
 """
 
 from typing import Any, NamedTuple
@@ -170,7 +170,7 @@ def _sweep(
     base, zero = turned * size * stride, splat(np.float32(0), LANES)
     for at in range(0, 5 * size * LANES, LANES):
         store(work, at, zero)
-    matched = short_sum = long_sum = ended = 0.0
+    matched = short_sum = long_sum = earlier = ended = 0.0
     unit, factor, cleared = _TOP, 1 / (_TOP * weight), 0
     cell, entry = (len(cells) if turned else 0), len(columns)
     for step in range(height):
@@ -183,7 +183,8 @@ def _sweep(
         scale = _TOP / (matched + short_sum + long_sum + ended * 1e-12 + unit * head)
         unit = unit * scale if unit > 1e-20 else 0.0
         begin = np.float32(unit * head if unit * head > 1e-18 else 0.0)
-        jump = np.float32(matched * scale * _JUMP)
+        earlier = (earlier + matched) * scale
+        jump = np.float32(earlier * _JUMP)
         factor /= scale
         short_skip, long_skip = gaps[row, SKIP] * scale, gaps[row, SKIP + LONG] * scale
         short_open = _gap(gaps, row, OPEN, turned) * short_skip

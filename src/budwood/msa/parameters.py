@@ -30,6 +30,7 @@ class Parameters(NamedTuple):
     gaps: Gaps
     indels_at_zero: float  # The indel rate between two groups rises with their distance.
     indels_per_change: float
+    telling_distance: float  # Where a pair of sequences best shows how common indels are.
     evenness: float  # Added to each group's distance before they are weighted by it.
     anchors: int
     anchor_distance: float
@@ -49,6 +50,7 @@ PARAMETERS = {
         gaps=Gaps(0.015, 0.6, 0.005, 0.9, 0.02, 0.97, 1e-7, 0.05, 3.0),
         indels_at_zero=0.1,
         indels_per_change=0.5,
+        telling_distance=0.6,
         evenness=0.05,
         anchors=12,
         anchor_distance=0.7,
@@ -66,6 +68,7 @@ PARAMETERS = {
         gaps=Gaps(0.012, 0.4, 0.008, 0.9, 0.02, 0.9, 1e-7, 0.3, 0.0),
         indels_at_zero=0.7,
         indels_per_change=0.8,
+        telling_distance=1.2,
         evenness=0.3,
         anchors=24,
         anchor_distance=2.3,

@@ -94,7 +94,7 @@ def co_estimate(
     tree = tree_from_sequences(sequences, alphabet, threads) if start is None else as_guide(start)
     scoring = fitted_scoring(sequences, tree, default_model(sequences, alphabet))
     loop = _Loop(sequences, alphabet, settings, seed, threads, stage)
-    iterations, searches = _plan(sequences, tree, scoring, settings)
+    iterations, searches = _plan(sequences, alphabet, tree, settings)
     stage("Making a quick first alignment" if iterations else "Aligning")
     started = time.monotonic()
     if iterations:
@@ -113,13 +113,13 @@ def co_estimate(
         else:
             tree = tree_from_rows(masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
         stage(f"Aligning along the tree (round {number})")
-        loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, scoring))
+        loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, alphabet))
     return loop.best(wants_tree)
 
 
-def _plan(sequences: Batch, tree: Tree, scoring: Scoring, settings: Settings) -> tuple[int, bool]:
+def _plan(sequences: Batch, alphabet: Alphabet, tree: Tree, settings: Settings) -> tuple[int, bool]:
     """Return the most iterations, and whether each searches for its tree."""
-    searches = len(sequences) >= _FEWEST_SEARCHED and _needs_ancestors(tree, scoring)
+    searches = len(sequences) >= _FEWEST_SEARCHED and _needs_ancestors(tree, alphabet)
     searches |= settings.tree_method is not None or (settings.iterations or 0) > 1
     usual = _MOST_ITERATIONS if searches else int(len(sequences) <= MOST_COMPARED)
     iterations = usual if settings.iterations is None else settings.iterations
@@ -202,14 +202,9 @@ def estimate_tree(
     return Found(found.tree, found.model, found.log_likelihood)
 
 
-def _needs_ancestors(tree: Tree, scoring: Scoring) -> bool:
-    """Saturated sequences align well only through their ancestors, hence with a good tree.
-
-    Real protein families are the exception: their ancestors follow no one model. Their many indels
-    tell them from proteins that do.
-    """
+def _needs_ancestors(tree: Tree, alphabet: Alphabet) -> bool:
+    """Saturated nucleotides align well only through their ancestors, hence with a good tree."""
     start, stop = tree.tip_span
     below, tips = (stop - start)[:-1], len(tree.tips)
     mean_path = (tree.length[:-1] * below * (tips - below)).sum() / (tips * (tips - 1) / 2)
-    regular = scoring.model.alphabet is DNA or scoring.indels < _RARE_INDELS
-    return bool(regular and mean_path > _SATURATED)
+    return bool(alphabet is DNA and mean_path > _SATURATED)
