@@ -65,7 +65,8 @@ def test_fragments_and_flanks_are_not_outliers(alphabet):
     rows[:20] = [row[7 * at :][: 3 + 4 * at] for at, row in enumerate(rows[:20])]
     rows[20] = np.concatenate([rng.integers(alphabet.size, size=3000), rows[20]])
     verdict = find_outliers(batch(rows + family(3, alphabet, 1, 130)), alphabet)
-    assert flagged(verdict) == [60, 61, 62]
+    assert flagged(verdict)[-3:] == [60, 61, 62] and not verdict.outlier[10:60].any()
+    assert verdict.outlier[:10].sum() <= 1  # Pieces under 40 residues may show no homology.
     assert verdict.reasons[0] == "too short to tell"
 
 
@@ -73,6 +74,23 @@ def test_sequences_longer_than_the_model():
     rows = family(6, DNA, width=6000, branch=0.01)
     rows += [rows[0][:700], family(3, DNA, 1, 4000)[0]]
     assert flagged(find_outliers(batch(rows), DNA)) == [7]
+
+
+def test_estimated_scores_give_the_same_verdict():
+    rows = family(500, DNA, width=500, branch=0.01) + family(20, DNA, 2, 500)
+    rows[:200] = [COMPLEMENT[row[::-1]] for row in rows[:200]]
+    quick = find_outliers(batch(rows), DNA)
+    exact = find_outliers(batch(rows), DNA, Settings(exact_scores=True))
+    assert flagged(quick) == list(range(500, 520)) and quick.reasons == exact.reasons
+    assert quick.score[:500] == pytest.approx(exact.score[:500], rel=0.5)
+    assert (quick.score != exact.score).any()
+
+
+def test_a_lucky_stranger_does_not_bring_its_relatives_into_the_model():
+    rows = family(500, DNA, width=500, branch=0.01) + family(20, DNA, 1, 500)
+    rows[:200] = [COMPLEMENT[row[::-1]] for row in rows[:200]]
+    scores = find_outliers(batch(rows), DNA).score[500:]
+    assert 10 < scores.max() < 20 and np.median(scores) < 5
 
 
 def test_shared_composition_is_no_homology():

@@ -17,11 +17,17 @@ class Distinct(NamedTuple):
 
 
 def shuffle_distinct(sequences: Batch, alphabet: Alphabet, seed: int) -> Distinct:
-    known = sequences.count(sequences.data < alphabet.size) > 0
+    known = known_lengths(sequences, alphabet) > 0
     rows, salt = np.flatnonzero(known), str(seed).encode()
     texts = (salt + sequences[row].tobytes() for row in rows.tolist())
     digests = [blake2b(text, digest_size=16).digest() for text in texts]
     _, first, inverse, copies = np.unique(
         np.array(digests, "S16"), return_index=True, return_inverse=True, return_counts=True
     )
-    return Distinct(sequences.take(rows[first]), copies, scatter(inverse, known, -1))
+    # `take` would need 16 bytes for each residue.
+    kept = Batch.join([sequences[row].tobytes() for row in rows[first].tolist()])
+    return Distinct(kept, copies, scatter(inverse, known, -1))
+
+
+def known_lengths(sequences: Batch, alphabet: Alphabet) -> NDArray[np.int64]:
+    return sequences.lengths - sequences.count(sequences.data >= alphabet.size)

@@ -10,13 +10,15 @@ from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.ensemble.profiles import Model
 from budwood.families.outliers.model import align_to, estimate, model_of
-from budwood.families.outliers.scoring import flipped, score_strands
+from budwood.families.outliers.scoring import score_strands
 from budwood.families.outliers.words import shared_words
+from budwood.msa.strands import turn
 
 THRESHOLD = 5.0  # Bits: odds of 32 to 1 for homology.
 SURE = 60.0  # Bits from which growth no longer looks at a sequence.
 WHOLE = 0.75  # Of the usual length; anything shorter may be a fragment.
 _ADMISSION = 8.0  # Bits to join the model, above log2 of the number of sequences that try.
+_STRICTNESS = 40.0  # Bits of the usual member for each further bit to join.
 _HINT = 1.0  # Bits that few unrelated sequences reach.
 _BRANCH = 0.07  # A share of the sequences that is too large for all to reach them by chance.
 _ROUNDS = 12
@@ -25,6 +27,8 @@ _FOLDS = 4
 _ROWS = 32, 160  # The model is built from so many sequences: fewer if they are long.
 _RESIDUES = 50_000
 _SAMPLE = 3  # Times as many as the rows take part in the first rounds.
+_GLANCE = 160  # Residues.
+_CHUNK = 4096
 _RELATIVES = 12  # Members tried for a sequence that the model misses.
 _SEARCHED = 1000  # Members among which they are sought.
 _KINSHIP = 9.0  # Bits that a match to one member pays for having been picked from many.
@@ -57,31 +61,48 @@ class Family:
         return np.maximum(self.fit, self.kinship)
 
     def rescore(self, rows: NDArray[np.int64]) -> None:
-        self.fit[rows], opposite = score_strands(
-            self.built.models,
-            self.built.unseen[rows],
-            self.sequences.take(rows),
-            self.alphabet,
-            self.threads,
-        )
-        self.flip(rows[opposite & (self.fit[rows] > self.kinship[rows])])
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows[start : start + _CHUNK]
+            self.fit[chunk], opposite = self._score(chunk, self.sequences.take(chunk))
+            self.flip(chunk[opposite & (self.fit[chunk] > self.kinship[chunk])])
+
+    def glance(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Estimate the scores of long sequences whose middle proves homology; return the rest."""
+        lengths = self.sequences.lengths
+        long = rows[lengths[rows] > 2 * _GLANCE]
+        starts = self.sequences.offsets[long] + (lengths[long] - _GLANCE) // 2
+        middles = np.array([self.sequences.data[at : at + _GLANCE] for at in starts], np.uint8)
+        bits, opposite = self._score(long, Batch.from_rows(middles.reshape(-1, _GLANCE)))
+        sure = bits >= SURE
+        self.fit[long[sure]] = (bits * lengths[long] / _GLANCE)[sure]
+        self.flip(long[sure & opposite])
+        return np.setdiff1d(rows, long[sure])
 
     def flip(self, rows: NDArray[np.int64]) -> None:
-        self.sequences = flipped(self.sequences, rows)
+        turn(self.sequences, rows)
         self.reversed[rows] ^= True
 
+    def _score(
+        self, rows: NDArray[np.int64], batch: Batch
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        models, _, unseen = self.built
+        return score_strands(models, unseen[rows], batch, self.alphabet, self.threads)
 
-def grow(sequences: Batch, alphabet: Alphabet, first: int, threads: int) -> Family:
+
+def grow(sequences: Batch, alphabet: Alphabet, first: int, exact: bool, threads: int) -> Family:
     """Return the family of sequence `first`, with a score for every sequence."""
     count, everyone = len(sequences), np.arange(len(sequences))
     alone = Models([model_of(sequences[first], alphabet)], everyone[[first]], 0 * everyone)
     fit, kinship = np.full((2, count), -np.inf)
-    family = Family(sequences, alphabet, threads, alone, everyone == first, fit, kinship, fit > 0)
+    own = Batch(sequences.data.copy(), sequences.offsets)
+    family = Family(own, alphabet, threads, alone, everyone == first, fit, kinship, fit > 0)
     size = int(np.clip(_RESIDUES / np.median(sequences.lengths), *_ROWS))
     sample = everyone[: _SAMPLE * size]
     family.rescore(sample)
     _expand(family, sample, size, _SETTLING)
-    family.rescore(everyone)
+    family.rescore(sample)
+    rest = everyone[len(sample) :]
+    family.rescore(rest if exact else family.glance(rest))
     if len(sample) < count:
         family.member |= family.fit >= SURE
         if not family.member.all():
@@ -91,23 +112,25 @@ def grow(sequences: Batch, alphabet: Alphabet, first: int, threads: int) -> Fami
 
 def _expand(family: Family, pool: NDArray[np.int64], size: int, settling: int) -> None:
     """Admit the pool's sequences to the model until no more will come."""
-    for turn in range(_ROUNDS):
+    for step in range(_ROUNDS):
         before = family.member.copy()
         outside = pool[~before[pool]]
         needed = _ADMISSION + np.log2(max(len(outside), 1))
+        if family.alphabet is DNA:  # A conserved gene can ask more, and shut out a lucky stranger.
+            needed += np.clip(np.median(family.fit[before]) / _STRICTNESS, 0, _ADMISSION)
         if not (family.score[outside] >= needed).any():
             _seek_relatives(family, outside)
         family.member[outside] = family.score[outside] >= needed
-        if turn > settling or not family.member[outside].any():
+        if step > settling or not family.member[outside].any():
             family.member[_distant_branch(family, outside, len(pool))] = True
-        if turn >= settling:
+        if step >= settling:
             staying = family.member & (~before | (family.score >= THRESHOLD))
             if not staying.any() or (staying == before).all():
                 return
             family.member = staying
         family.built = _rebuild(family, size)
         family.rescore(pool[family.fit[pool] < SURE])
-        if turn == settling - 1:  # Scores from a model that held the sequence itself are stale.
+        if step == settling - 1:  # Scores from a model that held the sequence itself are stale.
             family.rescore(family.built.rows)
 
 

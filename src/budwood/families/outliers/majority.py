@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
-from budwood.families.outliers.distinct import Distinct
+from budwood.families.outliers.distinct import Distinct, known_lengths
 from budwood.families.outliers.growth import SURE, THRESHOLD, WHOLE, Family, grow
 from budwood.families.outliers.scoring import score_strands
 from budwood.families.outliers.verdict import Verdict, cannot_judge
@@ -25,14 +25,14 @@ _SATURATED = 0.15  # Bits a nucleotide.
 
 
 def judge_by_majority(
-    distinct: Distinct, alphabet: Alphabet, threshold: float | None, threads: int
+    distinct: Distinct, alphabet: Alphabet, threshold: float | None, exact: bool, threads: int
 ) -> Verdict:
     """A threshold that is given holds at every length, however faint the family."""
     sequences, copies = distinct.sequences, distinct.copies
     unclaimed, largest = np.ones(len(sequences), np.bool_), 0.0
     for _ in range(_STARTS):
         first = _most_central(sequences, copies * unclaimed, alphabet)
-        family = grow(sequences, alphabet, first, threads)
+        family = grow(sequences, alphabet, first, exact, threads)
         related, limits = family.score >= THRESHOLD, _thresholds(family)
         held, against = copies[related].sum(), copies[~related & (limits > -np.inf)].sum()
         if held > against and 4 * held > copies.sum():
@@ -66,7 +66,7 @@ def _most_central(sequences: Batch, copies: NDArray[np.int64], alphabet: Alphabe
 def _thresholds(family: Family) -> NDArray[np.float64]:
     """Ask of a short sequence only what pieces of members reach; -inf if chance does as well."""
     sequences, built = family.sequences, family.built
-    lengths = sequences.count(sequences.data < family.alphabet.size)
+    lengths = known_lengths(sequences, family.alphabet)
     usual = float(np.quantile(lengths[built.rows], 0.5, method="higher"))
     sources = built.rows[lengths[built.rows] * WHOLE <= usual]  # Longer ones have foreign flanks.
     whole = min(WHOLE * usual, _LONGEST)

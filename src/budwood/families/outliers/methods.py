@@ -26,6 +26,7 @@ class Settings:
     sample_share: float | None = None  # By default 0.1, or 0.05 for edit distances.
     subset_size: int = 10
     trials: int = 3
+    exact_scores: bool = False  # Otherwise those of a large set's sure members are estimates.
 
 
 _DEFAULTS = Settings()
@@ -44,9 +45,11 @@ def find_outliers(
     if why := too_few(int(distinct.copies.sum())):
         return cannot_judge(len(sequences), why)
     if settings.method == "majority":
-        return judge_by_majority(distinct, alphabet, settings.threshold, threads).take(distinct.row)
+        exact = settings.exact_scores or settings.threshold is not None
+        verdict = judge_by_majority(distinct, alphabet, settings.threshold, exact, threads)
+        return verdict.take(distinct.row)
     if settings.threshold is None:  # The other methods take a majority for granted.
-        majority = judge_by_majority(distinct, alphabet, None, threads)
+        majority = judge_by_majority(distinct, alphabet, None, False, threads)
         if majority.undecided:
             return cannot_judge(len(sequences), majority.undecided)
     if settings.method == "gaps":

@@ -116,7 +116,7 @@ def _settings(method: OutlierMethod, tuning: dict[str, Any]) -> Settings:
     check_share("--sample-share", tuning["sample_share"])
     check_count("--subset-size", tuning["subset_size"])
     check_count("--trials", tuning["trials"])
-    return Settings(method, **given)
+    return Settings(method, exact_scores=True, **given)
 
 
 def _check_outputs(
