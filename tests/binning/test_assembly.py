@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import text
 from world import bases, turn
 
-from budwood.binning.assembly import Assembler, Settings
+from budwood.binning.assembly import BYTES_AN_EDGE, Assembler, Settings
 from budwood.binning.bins import locate
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
@@ -154,6 +154,13 @@ def test_an_indel_and_a_join_that_no_sample_holds_are_removed(rng):
     assembly = assemble([[*deep, one[150:200] + one[201:250], bridge[:65]], [*deep, bridge[35:]]])
     assert found(assembly) == {either(one), either(two)}
     assert assembly.removed["bubbles"].pieces == assembly.removed["sample_tips"].pieces == 1
+
+
+def test_errors_seen_twice_that_do_not_fit_are_still_corrected(rng):
+    gene = bases(300, rng)
+    chunks = [partial(chunk, 0, noisy(windows(gene) * 20, 0.005, rng))]
+    assembler = Assembler(1, 20.0, Settings(), Room(2000 * BYTES_AN_EDGE, TemporaryFile))
+    assert found(assembler.assemble(chunks)) == {either(gene)} and assembler.trusted == 4
 
 
 def test_strands_stay_apart_when_stranded(rng):

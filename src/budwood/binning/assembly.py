@@ -7,7 +7,7 @@ paths, and what was seen only once is still there.
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -19,11 +19,11 @@ from budwood.binning.pseudo_exons import PseudoExons, cut
 from budwood.core.sequences import Batch
 from budwood.kmers.counting import Chunk, count_words
 from budwood.kmers.graph import MOST_EDGES, Graph, build_graph
-from budwood.kmers.spectrum import Spectrum, collect
+from budwood.kmers.spectrum import GraphTooLarge, Spectrum, collect
 from budwood.kmers.spill import Room, Spill
 from budwood.kmers.tracing import Index, build_index, trace
 
-BYTES_AN_EDGE = 80  # At the peak, with the shares of memory that spills take.
+BYTES_AN_EDGE = 88  # At the peak, with the shares of memory that spills take.
 STEPS = ("counted", "read_correction", "min_count", *SHAPES, "near_copies", "ends", "kept")
 _NEGLIGIBLE = 5e-5  # With fewer errors, correction would change more true variants than errors.
 
@@ -50,6 +50,9 @@ class Assembler:
     settings: Settings
     room: Room
     stage: Callable[[str], None] = lambda _: None
+    trusted: int = field(
+        init=False, default=0
+    )  # The least count in the graph that corrected reads.
 
     def assemble(self, chunks: Sequence[Chunk]) -> Assembly:
         settings = self.settings
@@ -61,7 +64,7 @@ class Assembler:
                 chunks = [partial(_corrected, c, index, error_rate, corrections) for c in chunks]
             del index
             self.stage("Correcting reads, and counting again")
-        with closing(self.room.spill(1 / 16)) as spill:
+        with closing(self.room.spill(1 / 32)) as spill:
             spectrum = self._count(chunks, settings.min_count, spill)
             del chunks
             if not settings.clean:
@@ -85,8 +88,8 @@ class Assembler:
 
     def _survey(self, chunks: Sequence[Chunk]) -> tuple[Removed, float, Index | None]:
         """Return the raw reads' totals and error rate, and the paths to correct them by."""
-        with closing(self.room.spill(1 / 16)) as spill:
-            spectrum = self._count(chunks, max(2, self.settings.min_count), spill)
+        with closing(self.room.spill(1 / 32)) as spill:
+            spectrum = self._count_trusted(chunks, spill)
             totals, error_rate = _totals(spectrum), self._error_rate(spectrum)
             if error_rate < _NEGLIGIBLE:
                 return totals, error_rate, None
@@ -98,6 +101,15 @@ class Assembler:
         del graph, spectrum, cleaner
         index = build_index(sequences, links, self.settings.k + 1, self.settings.stranded)
         return totals, error_rate, index
+
+    def _count_trusted(self, chunks: Sequence[Chunk], spill: Spill) -> Spectrum:
+        """In deep reads most edges seen twice are errors, which the second graph will not have."""
+        self.trusted = max(2, self.settings.min_count)
+        try:
+            return self._count(chunks, self.trusted, spill)
+        except GraphTooLarge:
+            self.trusted *= 2
+        return self._count(chunks, self.trusted, spill)
 
     def _count(self, chunks: Sequence[Chunk], least: int, spill: Spill) -> Spectrum:
         length, most = self.settings.k + 1, min(self.room.memory // BYTES_AN_EDGE, MOST_EDGES)

@@ -54,7 +54,7 @@ class BinOutput:
 @dataclass(frozen=True, kw_only=True)
 class SpaceOptions:
     memory: str | None = None
-    "Such as 8G; by default half of the machine's. Results do not depend on it."
+    "Such as 8G; by default half of the machine's. The rest goes to disk."
     scratch: Path | None = None
     "Folder for what does not fit in memory. By default the output folder."
 

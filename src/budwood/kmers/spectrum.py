@@ -19,6 +19,10 @@ _DEEP = 10  # A word this common is true, and one this many times rarer beside i
 _USUAL_ERROR, _USUAL_WEIGHT = 0.005, 20  # Decides when hardly any word is deep.
 
 
+class GraphTooLarge(InputError):
+    """More words than the memory holds."""
+
+
 class Profiles(NamedTuple):
     """Counts by sample: row i has the entries `offsets[i]:offsets[i + 1]`."""
 
@@ -90,9 +94,9 @@ def collect(partitions: Iterable[Counts], least: int, most_words: int, spill: Sp
         depths.append(depth)
         parts.append(_Part(kept, *map(spill.keep, profiles)))
         if (kept := kept + len(own)) > most_words:
-            raise InputError(
+            raise GraphTooLarge(
                 f"the graph has over {most_words:,} edges, which is more than fits; "
-                f"raise --memory, or leave out rare k-mers with --min-count {least + 1}"
+                "raise --memory, or leave out rare k-mers with a higher --min-count"
             )
     some, totals = map(np.concatenate, zip(*sampled, strict=True))
     joined = np.concatenate(words), np.concatenate(depths)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from errno import EDQUOT, EFBIG, ENOSPC
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,8 +106,8 @@ def bin(
             markers = open_named(reference, taxonomy, seed, cores)
         with draft_store(output, files, force=force) as store:
             folder = scratch or store.path() or gettempdir()
-            room = Room(size, lambda: TemporaryFile(buffering=0, dir=folder), cores)
-            with _explaining_full_disk(output, scratch), closing(room.spill(1 / 8)) as spill:
+            room = Room(size, partial(_scratch_file, folder), cores)
+            with _explaining_full_disk(output, scratch), closing(room.spill(1 / 16)) as spill:
                 library = Library(spill, stranded, keeps_ids=until == "bins", keeps_text=fastq)
                 library.read(sources, cores, progress)
                 run = _Run([sample.name for sample in named], library, options, room, store, files)
@@ -130,6 +131,10 @@ def _files(options: BinOptions) -> list[str]:
         files += [result.COUNTS, result.BINS, result.SUMMARY, result.BIN_COUNTS]
         files += [result.READS + options.suffix, REPORT]
     return files
+
+
+def _scratch_file(folder: FilePath) -> IO[bytes]:
+    return TemporaryFile(buffering=0, dir=folder)
 
 
 def _kmer_file(options: BinOptions, length: int) -> str:
@@ -178,7 +183,7 @@ class _Run:
         tables.write_pseudo_exons(self.store, assembly.pseudo_exons, names, self.options.k)
         tables.write_cleaning(self.store, assembly.removed)
         if self.options.until == "bins":
-            with closing(self.room.spill(1 / 16)) as spill:
+            with closing(self.room.spill(1 / 32)) as spill:
                 self._bin(assembly, names, markers, spill)
 
     def seal(self, inputs: list[str]) -> None:
@@ -209,6 +214,12 @@ class _Run:
         assembler = Assembler(len(self.samples), span, settings, self.room, log.info)
         assembly = assembler.assemble(self._chunks)
         lengths = assembly.pseudo_exons.sequences.lengths
+        if assembler.trusted > max(2, settings.min_count):
+            log.warning(
+                "to fit in memory, reads were corrected only by k-mers seen %d times; "
+                "more --memory would remove more errors from rare sequences",
+                assembler.trusted,
+            )
         if not assembly.removed["counted"].kmers:
             log.warning("no read has %d bases in a row, so there is nothing to bin", settings.k + 1)
         sizes = {"count": len(lengths), "bases": int(lengths.sum()), "n50": tables.n50(lengths)}
