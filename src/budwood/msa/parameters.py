@@ -22,6 +22,11 @@ class Gaps(NamedTuple):
     hot_spot: float  # How much likelier a new gap is where an old one starts or ends.
 
 
+class Consistency(NamedTuple):
+    distance: float  # At which everything is compared with the anchors.
+    share: float  # Of a merge's scores; the rest is the two groups' own posteriors.
+
+
 class Parameters(NamedTuple):
     rates: tuple[float, ...]  # Of equally common kinds of column, until a model is fitted.
     rate_switch: float  # How fast a column changes its kind.
@@ -33,10 +38,10 @@ class Parameters(NamedTuple):
     telling_distance: float  # Where a pair of sequences best shows how common indels are.
     evenness: float  # Added to each group's distance before they are weighted by it.
     anchors: int
-    anchor_distance: float
     anchor_indels: float
     anchor_discount: float  # On every match, so that unrelated stretches stay apart.
-    consistency: float  # Its share of a merger's scores.
+    among_tips: Consistency
+    among_groups: Consistency
     banded_from: int  # Columns.
     chance_match: float  # Of two unrelated residues.
 
@@ -53,10 +58,10 @@ PARAMETERS = {
         telling_distance=0.6,
         evenness=0.05,
         anchors=12,
-        anchor_distance=0.7,
         anchor_indels=1.0,
         anchor_discount=1.0,
-        consistency=0.92,
+        among_tips=Consistency(0.7, 0.92),
+        among_groups=Consistency(0.6, 0.85),
         banded_from=400,
         chance_match=0.25,
     ),
@@ -71,10 +76,10 @@ PARAMETERS = {
         telling_distance=1.2,
         evenness=0.3,
         anchors=24,
-        anchor_distance=2.3,
         anchor_indels=1.6,
         anchor_discount=0.93,
-        consistency=0.9,
+        among_tips=Consistency(2.3, 0.9),
+        among_groups=Consistency(1.7, 0.75),
         banded_from=1500,
         chance_match=0.06,
     ),

@@ -23,6 +23,7 @@ from budwood.msa.scoring import Scoring
 from budwood.msa.sparse import Indices
 
 REGION_SIZE = 64
+_ANY_LENGTH = 0.2  # An anchor is worth its size times its own branch length plus this.
 _ANCHOR_COLUMNS = 150_000  # Of all a region's anchors; it bounds the memory for long sequences.
 
 
@@ -66,7 +67,7 @@ def merge_along(
     children = children_of(tree)
     tops: dict[int, Profile] = {}
     sources: dict[int, Indices] = {}
-    scores = np.zeros(len(tree))
+    scores, tips_below = np.zeros(len(tree)), tree.tip_span[1] - tree.tip_span[0]
 
     def align_region(task: tuple[_Region, int]) -> Profile:
         region, own_threads = task
@@ -74,10 +75,11 @@ def merge_along(
         profiles = dict(zip(region.units, units, strict=True))
         links: dict[int, Links] = {}
         if consistent and len(units) > 2:
-            most = _ANCHOR_COLUMNS // max(unit.width for unit in units)
-            anchors = _spread(region, children, lengths)[: min(scoring.parameters.anchors, most)]
-            if anchors:
-                found = link(units, sorted(anchors), scoring, own_threads)
+            most = min(scoring.parameters.anchors, _ANCHOR_COLUMNS // max(it.width for it in units))
+            members = tips_below[region.units]
+            worth = (_own_lengths(region, children, lengths) + _ANY_LENGTH) * members
+            if anchors := sorted(np.argsort(-worth, kind="stable")[:most].tolist()):
+                found = link(units, members.tolist(), anchors, scoring, own_threads)
                 links = dict(zip(region.units, found, strict=True))
         del units
         for node in region.inner:
@@ -85,7 +87,7 @@ def merge_along(
             first, second = (scoring.raised(profiles.pop(it), lengths[it]) for it in (left, right))
             gains, scores[node] = scoring.match(first, second)
             if links:
-                gains = links[left].support(gains, links[right], scoring.parameters.consistency)
+                gains = links[left].support(gains, links[right])
             sources[node] = interleave(best_chain(gains), second.width, True)
             profiles[node] = scoring.merge(first, second, sources[node])
             if links:
@@ -176,12 +178,13 @@ def _regions(nodes: int, children: dict[int, list[int]], most: int) -> list[list
     return levels
 
 
-def _spread(region: _Region, children: dict[int, list[int]], lengths: list[float]) -> list[int]:
-    """Order a region's units so that each adds the most branch length to those before it."""
-    # A unit owns the path up to where a longer one joins it.
+def _own_lengths(
+    region: _Region, children: dict[int, list[int]], lengths: list[float]
+) -> NDArray[np.float64]:
+    """Return the branch length that each unit adds: its path up to where a longer one joins it."""
     reach = {unit: (0.0, index) for index, unit in enumerate(region.units)}
     owned = np.full(len(region.units), np.inf)
     for node in region.inner:
         paths = sorted((reach[it][0] + lengths[it], reach[it][1]) for it in children[node])
         owned[paths[0][1]], reach[node] = paths[0][0], paths[1]
-    return np.argsort(-owned, kind="stable").tolist()
+    return owned

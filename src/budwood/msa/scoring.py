@@ -99,8 +99,8 @@ class Scoring:
         """Return a side that needs no distance: it meets every anchor alike."""
         return Side(profile.frequencies, self._gaps(profile, self.parameters.anchor_indels))
 
-    def as_anchor(self, rows: Side) -> Side:
-        odds = self._change(self.parameters.anchor_distance).mixed / self._background
+    def as_anchor(self, rows: Side, distance: float) -> Side:
+        odds = self._change(distance).mixed / self._background
         return Side(rows.states @ (odds * np.float32(self.parameters.anchor_discount)), rows.gaps)
 
     def words(self, profile: Profile) -> Words | None:
