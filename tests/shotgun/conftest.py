@@ -18,9 +18,7 @@ LENGTHS = {"short": 110, "middle": 160, "long": 260}  # In codons.
 SPACER = 400
 CODONS = {}
 for _codon in (a + b + c for a in "ACGT" for b in "ACGT" for c in "ACGT"):
-    CODONS.setdefault(str(Nucleotides(_codon).translate(11)), []).append(
-        _codon
-    )
+    CODONS.setdefault(str(Nucleotides(_codon).translate(11)), []).append(_codon)
 
 
 @dataclass

@@ -44,7 +44,7 @@ def outcome(read):
 
 
 @settings(max_examples=400)
-@given(RECORDS, st.sampled_from("q a wrapped pair interleaved".split()), DAMAGE, st.data())
+@given(RECORDS, st.sampled_from(["q", "a", "wrapped", "pair", "interleaved"]), DAMAGE, st.data())
 def test_packed_reads_are_those_of_the_general_reader(
     tmp_path_factory, records, kind, damage, data
 ):
@@ -172,9 +172,9 @@ def test_mixture_shares_ties_and_allows_for_length():
     reads = [[a]] * 3000 + [[b]] * 1000 + [[a, b]] * 4000 + [[c]] * 2000
     taxon = np.concatenate(reads)
     offsets = np.cumsum([0, *map(len, reads)])
-    origins = Origins(offsets, taxon, np.zeros(len(taxon), bool), np.ones(len(taxon), np.float32))
+    origins = Origins.certain(taxon)._replace(offsets=offsets)
     states, ones = mixture.states_of(catalogue, 0, origins), np.ones(len(reads))
-    block = mixture.Observations(offsets, states, origins.likelihood, ones, ones)
+    block = mixture.Observations(offsets, states, origins.likelihood, ones, ones, origins.novel)
     found = mixture.estimate(catalogue, lambda: [block], shares_out=True)
     pooled = catalogue.pooled[0][[a, b, c]]
     assert found.reads[pooled] == pytest.approx([6000, 2000, 2000], rel=0.002)

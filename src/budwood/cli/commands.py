@@ -62,7 +62,7 @@ def profile(
     extras: OutputOptions = _EXTRAS,
     run: RunOptions = _RUN,
 ) -> None:
-    """Estimate the composition of samples from their reads.
+    """Estimate the composition of samples from their amplicon or shotgun reads.
 
     Writes profile.tsv, report.html, BIOM, CAMI and Kraken exports, and each sample's placements.
 

@@ -27,7 +27,7 @@ Count = Annotated[int | None, Parameter(converter=_whole_number)]
 @dataclass(frozen=True, kw_only=True)
 class ReferenceOptions:
     reference: Annotated[Path | None, Parameter(name=["--reference", "-r"])] = None
-    "A budwood reference folder."
+    "A budwood reference, a pplacer or TIPP package, or a QIIME 2 SEPP database."
     alignment: Path | None = None
     "Your own reference alignment; needs --tree."
     tree: Path | None = None

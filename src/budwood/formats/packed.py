@@ -103,7 +103,8 @@ def _paired(reads: PackedReads, mates: PackedReads) -> PackedReads:
 class _Records:
     def __init__(self, path: FilePath) -> None:
         self._blocks = self._read(path)
-        self._rest, self._share, self._ended = b"", 0.0, False
+        self._rest: bytes | memoryview = b""
+        self._share, self._ended = 0.0, False
         self._is_fastq: bool | None = None
 
     @staticmethod

@@ -10,12 +10,14 @@ from budwood.formats.biom import format_biom
 from budwood.formats.cami import format_cami
 from budwood.formats.kraken import format_kraken
 from budwood.formats.taxon_counts import clade_counts
+from budwood.jobs.multiqc import MULTIQC, write_multiqc
 from budwood.jobs.results import PROFILE, UNCLASSIFIED, Abundance, number
 from budwood.jobs.samples import Named
 from budwood.jobs.store import Store
 from budwood.jobs.writers import Tally, rounded
 
-EXPORTS = _BIOM, _CAMI = ("profile.biom", "profile.cami")
+_BIOM, _CAMI = "profile.biom", "profile.cami"
+EXPORTS = (_BIOM, _CAMI, *MULTIQC)
 KRAKEN = "kraken.kreport"
 
 
@@ -32,6 +34,7 @@ def write_profile(
             stream.write("".join(_rows(name, taxonomy, reads, depth)).encode())
     store.write(_BIOM, format_biom(taxonomy, counts, names, [s.metadata for s in samples]))
     store.write(_CAMI, format_cami(taxonomy, depths, names))
+    write_multiqc(store, taxonomy, names, tallies)
     for sample, tally in zip(samples, tallies, strict=True):
         rejected = sum(tally.counts().left_out.values())
         reads = tally.taxa if tally.depth is None else rounded(tally.taxa, 0)
@@ -51,7 +54,8 @@ def _rows(
             (taxonomy.names[at], taxonomy.taxid[at] or "", lineages[at], reads[at], depth[at])
             for at in taxa
         ]
-        rest = (max(0.0, each[-1] - sum(each[taxa].tolist())) for each in (reads, depth))
-        for taxon, taxid, lineage, count, part in (*rows, (UNCLASSIFIED, "", UNASSIGNED, *rest)):
+        count, part = (max(0.0, each[-1] - sum(each[taxa].tolist())) for each in (reads, depth))
+        rows.append((UNCLASSIFIED, "", UNASSIGNED, count, part))
+        for taxon, taxid, lineage, count, part in rows:
             shown = f"{number(round(count, 9))}\t{part / total:.10g}"
             yield f"{sample}\t{rank}\t{taxon}\t{taxid}\t{lineage}\t{shown}\n"

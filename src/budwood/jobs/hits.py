@@ -18,6 +18,7 @@ from budwood.reference.mixture import Catalogue, Observations, states_of
 from budwood.reference.origins import Origins
 from budwood.reference.prefilter import Loci, find_loci
 
+_LEAST_BITS = 42.0  # Among millions of reads, some pass the aligner's own threshold by chance.
 HIT = np.dtype(
     [
         ("read", np.int64),
@@ -96,7 +97,9 @@ class HitSeeker:
         hits["score"], hits["confidence"] = found.score, np.nan_to_num(found.confidence)
         hits["bases"] = found.sites * (1 if self._markers[marker].alphabet is DNA else 3)
         placed = found.status == PLACED
-        return hits[placed], found.origins or Origins.certain(found.taxon[placed])
+        hits, origins = hits[placed], found.origins or Origins.certain(found.taxon[placed])
+        real = hits["score"] >= _LEAST_BITS
+        return hits[real], origins.take(np.flatnonzero(real))
 
     def _cut(self, marker: int, text: Batch, loci: Loci) -> tuple[Pieces, Batch]:
         """Return the pieces, and their text."""
@@ -127,7 +130,7 @@ def _observe(
 ) -> Observations:
     states = states_of(catalogue, pieces["marker"][0], origins)
     sizes = share[pieces["read"]], pieces["bases"].copy()
-    return Observations(origins.offsets, states, origins.likelihood, *sizes)
+    return Observations(origins.offsets, states, origins.likelihood, *sizes, origins.novel)
 
 
 def _agreed(catalogue: Catalogue, pieces: NDArray[np.void]) -> tuple[int, float]:

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, Alphabet
-from budwood.core.jit import kernel
+from budwood.core.jit import kernel, subkernel
 from budwood.core.sequences import Batch, Spans, offsets_of
-from budwood.core.simd import item
+from budwood.core.simd import LANES, item, load, store
 from budwood.core.workers import ordered_map
 from budwood.formats.packed import PackedReads
 from budwood.formats.reads import Reads
 from budwood.jobs.hits import Hits, HitSeeker
-from budwood.jobs.outcomes import STATUSES, unplaced_row
+from budwood.jobs.outcomes import STATUSES, Key, unplaced_row
 from budwood.jobs.pipeline import keys_of
 from budwood.jobs.sources import Source
 from budwood.reference.prefilter import Prefilter, sift
@@ -86,29 +86,36 @@ def _write_rows(
 ) -> None:
     out = 0
     for read in range(len(status)):
-        for (text, start, stop), which in ((ids, read), (tails, np.int64(status[read]))):
-            first, length = start[which], stop[which] - start[which]
-            for at in range(length):
-                rows[np.uint64(out + at)] = item(text, first + at)
-            out += length
+        out = _copy(tails, np.int64(status[read]), rows, _copy(ids, read, rows, out))
+
+
+@subkernel
+def _copy(texts: Spans, which: int, rows: NDArray[np.uint8], out: int) -> int:
+    first, length = texts.start[which], texts.stop[which] - texts.start[which]
+    for at in range(0, length if length >= LANES else 0, LANES):
+        piece = min(at, length - LANES)
+        store(rows, out + piece, load(texts.text, first + piece, LANES))
+    for at in range(length if length < LANES else 0):
+        rows[np.uint64(out + at)] = item(texts.text, first + at)
+    return out + length
 
 
 def _groups(blocks: Iterable[_Sifted]) -> Iterator[list[_Sifted]]:
     group: list[_Sifted] = []
-    load = np.zeros(3)
+    held = np.zeros(3)
     for block in blocks:
         group.append(block)
-        load += len(block.rows), len(block.hopeful), sum(map(len, block.hopeful.sequences))
-        if np.any(load >= (_MOST_TEXT, _MOST_HOPEFUL, _MOST_LETTERS)):
+        held += len(block.rows), len(block.hopeful), sum(map(len, block.hopeful.sequences))
+        if np.any(held >= (_MOST_TEXT, _MOST_HOPEFUL, _MOST_LETTERS)):
             yield group
-            group, load = [], np.zeros(3)
+            group, held = [], np.zeros(3)
     if group:
         yield group
 
 
 def _finish(seeker: HitSeeker, group: list[_Sifted]) -> Stretch:
     handling = {"pairs": 0, "merged": 0}
-    keys = []
+    keys: list[Key] = []
     for block in group:
         if block.hopeful:
             own, counts = keys_of(block.hopeful, merge=seeker.alphabet is DNA, trim=False)

@@ -60,7 +60,10 @@ def write_shotgun(
             if stretch.hits.observations:
                 spool.add(stretch.hits.observations)
         if seeker.observes and seeker.catalogue:
-            found = estimate(seeker.catalogue, spool.blocks, shares_out=seeker.shares_out)
+            protein = panel.finder.protein is not None
+            found = estimate(
+                seeker.catalogue, spool.blocks, shares_out=seeker.shares_out, by_protein=protein
+            )
             tally.taxa = rounded(found.reads, 3)
             depth = found.depth * (tally.taxa > 0)
             tally.depth = np.ceil(depth * _DEPTH_UNITS / (depth.sum() or 1))

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from budwood.core.alphabet import Alphabet
 from budwood.core.errors import InputError
+from budwood.formats.archive import split_path
+from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
 from budwood.formats.files import FilePath, describe
 from budwood.formats.reads import Reads, read_reads
 
@@ -63,8 +65,11 @@ def is_path(value: object) -> "TypeIs[FilePath]":
 def from_files(lanes: Sequence[Lane]) -> Source:
     """Read files one after the other, each alone or beside its mate."""
     paths = [path for lane in lanes for path in lane if path is not None]
-    repeatable = all(Path(path).is_file() for path in paths)
-    states = [Path(path).stat() for path in paths if repeatable]
+    for path in paths:
+        check_type(path, SEQUENCE_TYPES)
+    on_disk = [split_path(Path(path))[0] for path in paths]
+    repeatable = all(path.is_file() for path in on_disk)
+    states = [path.stat() for path in on_disk if repeatable]
     return Source(
         [describe(path) for path in paths],
         partial(_read_lanes, lanes),

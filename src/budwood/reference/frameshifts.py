@@ -119,7 +119,7 @@ def _translate(
 
 
 @subkernel
-def _residue(dna: NDArray[np.uint8], first: int, second: int, third: int) -> int:
+def _residue(dna: NDArray[np.uint8], first: int, second: int, third: int) -> Any:
     return np.int64(item(CODONS, codon(item(dna, first), item(dna, second), item(dna, third))))
 
 

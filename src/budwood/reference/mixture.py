@@ -19,6 +19,10 @@ _SPARSENESS = 2.0  # In reads: what an origin must gain over the others to stay.
 _MOST_ROUNDS = 400
 _SETTLED = 2e-3  # Change in a round, over the square root of the reads.
 _EXTINCT = 1e-3  # Reads.
+_MOST_NOVEL = np.array([0.5, 0.5, 0.5, 0.5, 0.4, 0.3, 0.5])  # Mean chances, by rank.
+# Sister species share many peptides, so even a perfect match leaves this much doubt.
+_MOST_NOVEL_BY_PROTEIN = np.append(_MOST_NOVEL[:-1], 0.65)
+_PIECES, _READS, _BASES, _NOVEL = range(4)  # The last starts bases times novelty, by rank.
 _UNIT = 2.0**24  # Sums are whole numbers of this part, so that their order does not matter.
 
 
@@ -39,6 +43,7 @@ class Observations(NamedTuple):
     likelihood: NDArray[np.float32]
     reads: NDArray[np.float64]  # A read with several pieces is split among them.
     bases: NDArray[np.float64]
+    novel: NDArray[np.float32]  # As in `Origins`.
 
     @classmethod
     def join(cls, parts: Sequence["Observations"]) -> "Observations":
@@ -93,7 +98,11 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    catalogue: Catalogue, blocks: Callable[[], Iterable[Observations]], *, shares_out: bool
+    catalogue: Catalogue,
+    blocks: Callable[[], Iterable[Observations]],
+    *,
+    shares_out: bool,
+    by_protein: bool = False,
 ) -> Estimate:
     """`blocks` is called in every round. Without `shares_out`, each piece has one origin."""
     size = len(catalogue.length)
@@ -107,28 +116,49 @@ def estimate(
         member, state = _memberships(catalogue, taxa)
         member, state = member[seen[state]], number[state[seen[state]]].astype(np.int64)
 
-    def expected(weight: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the pieces, reads and bases that fall to each origin."""
-        held, sums = (
-            np.bincount(state, weight[member], len(used)),
-            np.zeros((len(used), 3), np.int64),
-        )
+    def expected(weight: NDArray[np.float64], columns: int) -> tuple[NDArray[np.float64], ...]:
+        """Return what falls to each origin, and to each state: the first of the columns of sums."""
+        held = np.bincount(state, weight[member], len(used)).astype(np.float64)
+        sums = np.zeros((len(used), columns), np.int64)
         for block in blocks():
-            _share(block, number, held.astype(np.float64), sums)
-        rates = sums.T / _UNIT / np.maximum(held, 1e-300)
-        return np.stack([weight * np.bincount(member, each[state], len(taxa)) for each in rates])
+            _share(block, number, held, sums)
+        rates = sums.T[:_NOVEL] / _UNIT / np.maximum(held, 1e-300)
+        shared = [weight * np.bincount(member, each[state], len(taxa)) for each in rates]
+        return np.stack(shared), sums / _UNIT
 
-    found = expected(np.ones(len(taxa)))
+    weight, pieces = np.ones(len(taxa)), np.zeros(len(taxa))
     for _ in range(_MOST_ROUNDS if shares_out else 0):
-        before = found[0]
-        found = expected(before**2 / (before + _SPARSENESS) + 1e-12)
-        if np.all(np.abs(found[0] - before) <= _SETTLED * np.sqrt(before) + 1e-9):
+        before, pieces = pieces, expected(weight, 1)[0][_PIECES]
+        weight = pieces**2 / (pieces + _SPARSENESS) + 1e-12
+        if np.all(np.abs(pieces - before) <= _SETTLED * np.sqrt(before) + 1e-9):
             break
-    _, reads, bases = found * (found[0] >= _EXTINCT)
-    result = Estimate(np.zeros(size), np.zeros(size))
-    result.reads[taxa] = reads * found[1].sum() / max(reads.sum(), _EXTINCT)
-    result.depth[taxa] = bases / catalogue.length[taxa]
-    return result
+    found, sums = expected(weight, _NOVEL + len(RANKS))
+    _, reads, bases = found * (found[_PIECES] >= _EXTINCT)
+    own = np.zeros((len(taxa), sums.shape[1]))
+    exact = used < len(catalogue.holds) * size
+    np.add.at(own, np.searchsorted(taxa, used[exact] % size), sums[exact])
+    most = _MOST_NOVEL_BY_PROTEIN if by_protein else _MOST_NOVEL
+    trusted = _trusted(catalogue.taxonomy, taxa, own[:, _NOVEL:] > most * own[:, [_BASES]])
+    reads *= found[_READS].sum() / max(reads.sum(), _EXTINCT)
+    depth = bases / catalogue.length[taxa]
+    return Estimate(*(np.bincount(trusted, each, size).astype(float) for each in (reads, depth)))
+
+
+def _trusted(
+    taxonomy: Taxonomy, taxa: NDArray[np.int64], novel: NDArray[np.bool_]
+) -> NDArray[np.int64]:
+    """Cut each origin's name above the ranks at which its reads, on average, look novel.
+
+    All reads of an organism lie equally far from the reference, so their number must not count as
+    evidence that it belongs to its nearest relative's taxon.
+    """
+    size = len(taxonomy) + 1
+    parent, rank = np.append(taxonomy.parent, NO_TAXON) % size, np.append(taxonomy.rank, -1)
+    rows, last = np.arange(len(taxa)), len(RANKS) - 1
+    doubtful = (rank[taxa] < last) | novel[:, last]
+    for _ in RANKS:
+        taxa = np.where(doubtful & novel[rows, rank[taxa]], parent[taxa], taxa)
+    return taxa
 
 
 def _memberships(
@@ -162,6 +192,10 @@ def _share(
         for at in range(block.offsets[piece], block.offsets[piece + 1]):
             state = number[block.state[at]]
             share = _UNIT * (block.likelihood[at] * held[state] / total)
-            sums[state, 0] += np.int64(share + 0.5)
-            sums[state, 1] += np.int64(share * block.reads[piece] + 0.5)
-            sums[state, 2] += np.int64(share * block.bases[piece] + 0.5)
+            sums[state, _PIECES] += np.int64(share + 0.5)
+            if sums.shape[1] > 1:
+                bases = share * block.bases[piece]
+                sums[state, _READS] += np.int64(share * block.reads[piece] + 0.5)
+                sums[state, _BASES] += np.int64(bases + 0.5)
+                for rank in range(block.novel.shape[1]):
+                    sums[state, _NOVEL + rank] += np.int64(bases * block.novel[piece, rank] + 0.5)

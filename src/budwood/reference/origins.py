@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.jit import kernel, subkernel
+from budwood.core.sequences import gather
 from budwood.core.taxonomy import NO_TAXON, RANKS, Taxonomy
 from budwood.labels.evidence import Evidence, Votes
 
 _VAGUE = 0.25  # Of a wrong turn's chance: it goes to a sibling that no nearby tip belongs to.
 _FLOOR = 1e-4
 _NEGLIGIBLE = 1e-3
+_LEAST_LEAVING, _NOVEL_SPECIES = 0.05, 0.5  # Of a taxon's reads, those in no known child.
 _ROOM = 64  # Origins that are kept for a read.
 
 
@@ -27,23 +29,33 @@ class Origins(NamedTuple):
     taxon: NDArray[np.int32]  # NO_TAXON is the root.
     anywhere: NDArray[np.bool_]  # It stands for every origin in the taxon.
     likelihood: NDArray[np.float32]
+    novel: NDArray[np.float32]  # (read, rank): the chance that the marker lacks its taxon.
 
     @classmethod
     def certain(cls, taxon: NDArray[np.int32]) -> "Origins":
         count = len(taxon)
-        return cls(np.arange(count + 1), taxon, np.zeros(count, bool), np.ones(count, np.float32))
+        sure, known = np.ones(count, np.float32), np.zeros((count, len(RANKS)), np.float32)
+        return cls(np.arange(count + 1), taxon, np.zeros(count, bool), sure, known)
+
+    def take(self, reads: NDArray[np.int64]) -> "Origins":
+        at, offsets = gather(self.offsets, reads)
+        by_origin = self.taxon[at], self.anywhere[at], self.likelihood[at]
+        return Origins(offsets, *by_origin, self.novel[reads])
 
 
 def calibration_shares(taxonomy: Taxonomy) -> NDArray[np.float64]:
     """Return (taxon, anywhere): roughly how often reads had each origin in calibration.
 
-    There, a hidden tip was novel at the ranks where it stands alone, but at most half of all were.
+    There, a hidden tip was novel at the ranks where it stands alone; but at each rank, known
+    reads were weighted up to half of all.
     """
     taxa = taxonomy.of_tip
     size = np.bincount(taxa[taxa != NO_TAXON], minlength=len(taxonomy) + 1)
     alone = ((size[taxa] == 1) & (taxa != NO_TAXON)).mean(axis=0)
-    known = 1 - np.minimum(0.83 * alone + 0.007 * np.arange(1, len(RANKS) + 1), 0.5)
-    leaves = np.maximum(1 - known / np.append(1, known[:-1]), 0.01)
+    novel = 0.83 * alone + 0.007 * np.arange(1, len(RANKS) + 1)
+    fresh = np.diff(novel, prepend=0).clip(0)
+    leaves = np.maximum(fresh / (fresh + np.maximum(novel, 1 - novel)), _LEAST_LEAVING)
+    leaves[-1] = _NOVEL_SPECIES
     reach = np.append(1, np.cumprod(1 - leaves))
     depth = np.append(taxonomy.rank + 1, 0)
     size[NO_TAXON] = len(taxa)
@@ -67,7 +79,8 @@ def weigh_origins(
     _spread(taxa, evidence.lineage, votes, right, novel, offsets, state, chance)
     taxon, anywhere = np.divmod(state[: offsets[-1]], 2)
     likelihood = (chance[: offsets[-1]] / shares[taxon, anywhere]).astype(np.float32)
-    return Origins(offsets, taxon.astype(np.int32), anywhere > 0, likelihood)
+    novel = np.maximum.accumulate(novel, axis=1)
+    return Origins(offsets, taxon.astype(np.int32), anywhere > 0, likelihood, novel)
 
 
 @subkernel

@@ -16,8 +16,8 @@ from budwood.core.simd import LANES, item, largest, load, maximum, prefetch, spl
 from budwood.core.translation import CODONS, codon
 from budwood.reference.seeds import (
     END_OF_TIP,
-    FIELDS,
     HASH,
+    LAST,
     MIDDLE,
     NO_LETTER,
     NUCLEOTIDE,
@@ -30,6 +30,8 @@ from budwood.reference.seeds import (
     home,
     index_seeds,
     list_seeds,
+    reach_of,
+    seed_room,
     slot_of,
 )
 
@@ -84,6 +86,14 @@ class Letters(NamedTuple):
     invalid: NDArray[np.int64]
 
 
+class _Work(NamedTuple):
+    codes: NDArray[np.uint8]  # Of a few queries, end to end.
+    ends: NDArray[np.int64]  # Their offsets, by query.
+    sides: NDArray[np.uint8]
+    words: NDArray[np.int64]
+    found: NDArray[np.int64]
+
+
 def build_prefilter(
     alignments: Mapping[int, Callable[[], NDArray[np.uint8]]], alphabet: Alphabet, letters: int
 ) -> Prefilter:
@@ -132,16 +142,17 @@ def _scan(
     reading = NUCLEOTIDE if prefilter.seeds.span == NUCLEOTIDE_SPAN else TRANSLATED
     count, longest = len(queries.start), int((queries.stop - queries.start).max(initial=0))
     letters = Letters(np.empty(count, np.int64), np.empty(count, np.int64))
-    work = (
-        np.empty(longest + 1, np.uint8),
+    work = _Work(
+        np.empty(longest + TILE, np.uint8),
+        np.zeros(count + 1, np.int64),
         np.empty((2, longest + 2 * _PAD), np.uint8),
-        np.empty((2 * TILE, len(FIELDS)), np.int64),
+        *seed_room(),
     )
     how = reading if alphabet is DNA else PROTEIN, hasty, alphabet.codes
     room = count + 64
     while True:
         table = np.empty((room, len(_COLUMNS)), np.int64)
-        if (used := _search(prefilter, queries, *how, *work, letters, table)) < room:
+        if (used := _search(prefilter, queries, *how, work, letters, table)) < room:
             return table[:used], letters
         room *= 8
 
@@ -153,51 +164,79 @@ def _search(
     reading: int,
     hasty: bool,
     encoding: NDArray[np.uint8],
-    codes: NDArray[np.uint8],
-    sides: NDArray[np.uint8],
-    found: NDArray[np.int64],
+    work: _Work,
     letters: Letters,
     loci: NDArray[np.int64],
 ) -> int:
-    """Return the number of loci, which stops at the room for them. Haste finds one a query."""
-    span, bloom, table = prefilter.seeds
-    text, used = queries.text, 0
-    for query in range(len(queries.start)):
-        n = unknown = invalid = 0
-        for at in range(queries.start[query], queries.stop[query]):
-            code = item(encoding, item(text, at))
-            if code >= UNKNOWN:
-                if code == GAP:
-                    continue
-                unknown, invalid, code = unknown + 1, invalid + (code == INVALID), np.uint8(UNKNOWN)
-            codes[np.uint64(n)] = code
-            n += 1
-        letters.known[query], letters.invalid[query] = n - unknown, invalid
-        first, spelt = used, False
-        for tile in range(0, n, TILE):
-            count = list_seeds(bloom, span, reading, codes, tile, min(tile + TILE, n), found)
+    """Return the number of loci, which stops at the room for them. Haste finds one a query.
+
+    Short queries are taken many at a time, so that their waits for memory overlap.
+    """
+    (span, bloom, table), (codes, ends, sides, words, found) = prefilter.seeds, work
+    used = first = done = 0
+    spelt, reach = -1, reach_of(span, reading)
+    while done < len(queries.start):
+        query, total = done, 0
+        ends[query] = 0
+        while done < len(queries.start) and total < TILE:
+            ends[done + 1] = total = _encode(queries, done, encoding, codes, total, letters)
+            done += 1
+        for tile in range(0, total, TILE):
+            end = min(tile + TILE, total)
+            count = list_seeds(bloom, span, reading, codes, tile, end, words, found)
             for seed in range(count):
                 prefetch(table, home(table, found[seed, HASH]))
             for seed in range(count):
-                entry = table[slot_of(table, found[seed, HASH])] & 0xFFFFFFFF
-                if entry:
-                    if not spelt:
-                        spelt = _spell(codes, n, reading, sides)
-                    side, middle = found[seed, SIDE] ^ entry & 1, found[seed, MIDDLE]
+                words[seed] = table[slot_of(table, found[seed, HASH])] & 0xFFFFFFFF
+                prefetch(prefilter.text, words[seed] >> 1)
+            for seed in range(count):
+                while found[seed, LAST] >= ends[query + 1]:
+                    query += 1
+                start, n, entry = ends[query], ends[query + 1] - ends[query], words[seed]
+                if not entry or found[seed, LAST] - reach < start:
+                    continue
+                if spelt != query:
+                    _drop_overlapped(loci, first, used)
+                    _spell(codes[start:], n, reading, sides)
+                    spelt, first = query, used
+                if not (hasty and used > first):
+                    side, middle = found[seed, SIDE] ^ entry & 1, found[seed, MIDDLE] - start
                     hit = query, n, side, middle, entry >> 1
                     used = _consider(prefilter, reading, sides, hit, loci, first, used)
                     if used == len(loci):
                         return used
-                    if hasty and used > first:
-                        break
-            if hasty and used > first:
-                break
-        _drop_overlapped(loci, first, used)
+    _drop_overlapped(loci, first, used)
     return used
 
 
+@subkernel
+def _encode(
+    queries: Spans,
+    query: int,
+    encoding: NDArray[np.uint8],
+    codes: NDArray[np.uint8],
+    start: int,
+    letters: Letters,
+) -> int:
+    """Write a query's codes from `start` on, without gaps; return where they stop."""
+    text, origin = queries.text, queries.start[query]
+    length, highest = queries.stop[query] - origin, 0
+    for at in range(length):
+        code = item(encoding, item(text, origin + at))
+        codes[np.uint64(start + at)], highest = code, highest | code + 2
+    stop, unknown, invalid = start + length, 0, 0
+    if highest >= UNKNOWN + 2:  # A power of two.
+        stop = start
+        for at in range(start, start + length):
+            code = codes[at]
+            codes[stop], stop = min(code, UNKNOWN), stop + (code != GAP)
+            unknown, invalid = unknown + (code == UNKNOWN), invalid + (code == INVALID)
+    letters.known[query], letters.invalid[query] = stop - start - unknown - invalid, invalid
+    return stop
+
+
 @routine
-def _spell(codes: NDArray[np.uint8], n: int, reading: int, sides: NDArray[np.uint8]) -> bool:
+def _spell(codes: NDArray[np.uint8], n: int, reading: int, sides: NDArray[np.uint8]) -> None:
     """Write the letter that starts at each position of both strands."""
     forward, reverse = sides[0], sides[1]
     for at in range(_PAD):
@@ -210,7 +249,6 @@ def _spell(codes: NDArray[np.uint8], n: int, reading: int, sides: NDArray[np.uin
             for at in range(_PAD, _PAD + n):
                 index = codon(item(side, at), item(side, at + 1), item(side, at + 2))
                 side[np.uint64(at)] = item(CODONS, index)
-    return True
 
 
 @subkernel

@@ -4,19 +4,19 @@ A nucleotide seed skips every third base, so that in the right frame it ignores 
 the same on both strands. A protein seed is a run of residues; DNA has one for every frame.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import COMPLEMENT, N_CODES, UNKNOWN
 from budwood.core.jit import kernel, routine, subkernel
-from budwood.core.simd import item
+from budwood.core.simd import item, prefetch
 from budwood.core.translation import CODONS
 
 NUCLEOTIDE, TRANSLATED, PROTEIN = range(3)  # How a query is read.
 TILE = 4096  # Seeds are listed for this many positions at a time.
-FIELDS = HASH, MIDDLE, SIDE = range(3)  # MIDDLE is where the middle letter starts in the query.
+FIELDS = HASH, SIDE, MIDDLE, LAST = range(4)  # Where its middle letter starts, and where it ends.
 NO_LETTER, END_OF_TIP = 254, 255  # In the text; neither equals a query's letter.
 NUCLEOTIDE_SPAN = 23
 
@@ -27,6 +27,7 @@ _FORWARD, _BACKWARD = (
     CODONS.reshape((N_CODES,) * 3)[tuple(bases)].astype(np.int64)
     for bases in (_BASES, COMPLEMENT[_BASES[::-1]])
 )
+_AHEAD = 48  # Words; the filter is fetched this early.
 _MOST_LOAD = 0.7
 _BITS_FOR_EACH_SEED = 12  # In the Bloom filter, or up to twice as many.
 
@@ -38,7 +39,7 @@ class Seeds(NamedTuple):
 
 
 @subkernel
-def _hash(word: int) -> int:
+def _hash(word: int) -> Any:
     return np.int64(np.uint64(word) * _MIXER >> np.uint64(32))
 
 
@@ -48,16 +49,15 @@ def _pattern(hashed: int) -> int:
     return 1 << (hashed & 63) | 1 << (hashed >> 6 & 63) | 1 << (hashed * 0x2545F491 >> 26 & 63)
 
 
-@subkernel
-def _may_hold(bloom: NDArray[np.int64], hashed: int) -> bool:
-    pattern = _pattern(hashed)
-    return item(bloom, hashed * len(bloom) >> 32) & pattern == pattern
+def seed_room() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return working memory for `list_seeds`: for all words, and for those that it finds."""
+    return np.zeros(2 * TILE + _AHEAD, np.int64), np.empty((2 * TILE, len(FIELDS)), np.int64)
 
 
 @subkernel
-def _note(found: NDArray[np.int64], count: int, hashed: int, middle: int, side: int) -> int:
-    found[count, HASH], found[count, MIDDLE], found[count, SIDE] = hashed, middle, side
-    return count + 1
+def reach_of(span: int, reading: int) -> int:
+    """Count the positions of a seed before its last."""
+    return (3 * span if reading == TRANSLATED else span) - 1
 
 
 @routine
@@ -68,41 +68,63 @@ def list_seeds(
     codes: NDArray[np.uint8],
     start: int,
     stop: int,
+    words: NDArray[np.int64],
     found: NDArray[np.int64],
 ) -> int:
     """List the seeds that end from `start` up to `stop` and pass the filter; return their number.
 
     An ambiguous letter gives some seed or other, which is harmless: every match is checked.
     """
-    reach = (3 * span if reading == TRANSLATED else span) - 1
+    reach = reach_of(span, reading)
     first, count = max(start, reach), 0
+    both = np.int64(reading == TRANSLATED)
+    _hash_words(span, reading, codes, first - reach, first, stop, words)
+    for at in range((stop - first) << both):
+        prefetch(bloom, (item(words, at + _AHEAD) >> 1) * len(bloom) >> 32)
+        hashed, side = item(words, at) >> 1, item(words, at) & 1
+        pattern = _pattern(hashed)
+        if item(bloom, hashed * len(bloom) >> 32) & pattern == pattern:
+            last, before = first + (at >> both), span // 2 * (1 + 2 * both)
+            found[count, HASH], found[count, SIDE], found[count, LAST] = hashed, side, last
+            found[count, MIDDLE] = last - 2 - before if both & side else last - reach + before
+            count += 1
+    return count
+
+
+@subkernel
+def _hash_words(
+    span: int,
+    reading: int,
+    codes: NDArray[np.uint8],
+    origin: int,
+    first: int,
+    stop: int,
+    words: NDArray[np.int64],
+) -> None:
+    """Write hash << 1 | side. Words before `first` are incomplete, and are written over."""
     word = back = 0
+    mask, top = (1 << 5 * span) - 1, 5 * span - 5
     if reading == NUCLEOTIDE:
-        for at in range(first - reach, stop):
+        for at in range(origin, stop):
             base = item(codes, at) & 3
             word, back = word << 2 | base, back >> 2 | (3 - base) << 2 * NUCLEOTIDE_SPAN - 2
-            hashed = _hash(min(word & _SPACED, back & _SPACED))
-            if _may_hold(bloom, hashed) and at >= first:
-                side = np.int64(back & _SPACED < word & _SPACED)
-                count = _note(found, count, hashed, at - reach // 2, side)
-        return count
-    mask, top = (1 << 5 * span) - 1, 5 * span - 5
-    if reading == PROTEIN:
-        for at in range(first - reach, stop):
+            own, other = word & _SPACED, back & _SPACED
+            words[np.uint64(max(at - first, 0))] = _hash(min(own, other)) << 1 | (other < own)
+    elif reading == PROTEIN:
+        for at in range(origin, stop):
             word = (word << 5 | item(codes, at)) & mask
-            if _may_hold(bloom, _hash(word)) and at >= first:
-                count = _note(found, count, _hash(word), at - reach + span // 2, np.int64(0))
-        return count
-    triplet = word_1 = word_2 = back_1 = back_2 = 0  # Of the two frames before this one.
-    for at in range(first - reach, stop):
-        triplet = (triplet << 2 | item(codes, at) & 3) & 63
-        word, word_1, word_2 = (word_2 << 5 | item(_FORWARD, triplet)) & mask, word, word_1
-        back, back_1, back_2 = back_2 >> 5 | item(_BACKWARD, triplet) << top, back, back_1
-        if _may_hold(bloom, _hash(word)) and at >= first:
-            count = _note(found, count, _hash(word), at - reach + span // 2 * 3, np.int64(0))
-        if _may_hold(bloom, _hash(back)) and at >= first:
-            count = _note(found, count, _hash(back), at - 2 - span // 2 * 3, np.int64(1))
-    return count
+            words[np.uint64(max(at - first, 0))] = _hash(word) << 1
+    else:
+        triplet = word_1 = word_2 = back_1 = back_2 = 0  # Of the two frames before this one.
+        for at in range(origin, stop):
+            triplet = (triplet << 2 | item(codes, at) & 3) & 63
+            word, word_1, word_2 = (word_2 << 5 | item(_FORWARD, triplet)) & mask, word, word_1
+            back, back_1, back_2 = back_2 >> 5 | item(_BACKWARD, triplet) << top, back, back_1
+            out = 2 * max(at - first, 0)
+            words[np.uint64(out)], words[np.uint64(out + 1)] = (
+                _hash(word) << 1,
+                _hash(back) << 1 | 1,
+            )
 
 
 @subkernel
@@ -122,12 +144,12 @@ def slot_of(table: NDArray[np.int64], hashed: int) -> int:
 def index_seeds(text: NDArray[np.uint8], reading: int, span: int, spacing: int) -> Seeds:
     """Note where each seed first occurs. A seed within `spacing` of a noted one is left out."""
     table, used, step = np.zeros(0, np.int64), 0, 64 * TILE
-    codes, found = np.minimum(text, UNKNOWN), np.empty((TILE, len(FIELDS)), np.int64)
+    codes, room = np.minimum(text, UNKNOWN), seed_room()
     for start in range(0, len(text), step):
         stop = min(start + step, len(text))
         if used + stop - start > _MOST_LOAD * len(table):
             table = _rebuilt(table, 3 * (used + stop - start), 1)[0]
-        used += _insert(codes, start, stop, reading, span, spacing, table, found)
+        used += _insert(codes, start, stop, reading, span, spacing, table, *room)
     words = 1 << (used * _BITS_FOR_EACH_SEED // 64).bit_length()
     table, bloom = _rebuilt(table, int(used / _MOST_LOAD) + 2, words)
     return Seeds(span, bloom, table)
@@ -142,6 +164,7 @@ def _insert(
     span: int,
     spacing: int,
     table: NDArray[np.int64],
+    words: NDArray[np.int64],
     found: NDArray[np.int64],
 ) -> int:
     everything = np.empty(1, np.int64)
@@ -149,7 +172,8 @@ def _insert(
     letters, fewest = (4, 3) if reading == NUCLEOTIDE else (20, 4)
     added, covered = 0, -spacing
     for tile in range(start, stop, TILE):
-        count = list_seeds(everything, span, reading, codes, tile, min(tile + TILE, stop), found)
+        end = min(tile + TILE, stop)
+        count = list_seeds(everything, span, reading, codes, tile, end, words, found)
         for seed in range(count):
             hashed, middle = found[seed, HASH], found[seed, MIDDLE]
             slot = slot_of(table, hashed)
