@@ -172,12 +172,15 @@ def test_nothing_foreign_is_replaced_and_bad_input_is_refused(folder, tmp_path, 
     (tmp_path / "sheet.tsv").write_text("sample\tsite\nx\tgut\n")
     shutil.copytree(folder, "cut")
     (tmp_path / "cut/samples/a/placements.jplace.gz").write_text("{}")
+    (tmp_path / "db").mkdir()
+    (tmp_path / "db/run.json").write_text('{"command": "family build"}')
     before = contents(tmp_path)
     for words, message in [
         (["in"], "which budwood did not write"),
         ([one, "-o", folder], "use --force"),
         ([one, other], "another tree"),
         (["nowhere"], "nowhere"),
+        (["db"], "there is no report"),
         (["cut"], "not as budwood wrote them"),
         ([folder, "--samples", "sheet.tsv"], "names none of the samples"),
         ([folder, "--taxonomy", "sheet.tsv"], "has its own labels"),

@@ -102,6 +102,8 @@ def _make(
     if (command := record["command"]) in VIEWS:
         data = {"run": record} | VIEWS[command](store, record)
         return {REPORT: format_page(f"budwood {command}", command, data)}
+    if command not in ("place", "profile", "demo"):
+        raise InputError(f"{store.folder}: there is no report for the result of {command!r}")
     studies = read_studies(store, record, trees or {})
     if "samples" in record:
         composition = from_profile(store, list(record["samples"]))

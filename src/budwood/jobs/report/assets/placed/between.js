@@ -201,7 +201,6 @@ function scatter({ samples: members, coordinates, explained }, axes, prefix, sam
     domain: [-1, 1].map((side) => d3.mean(extents[at]) + (side * unit * sizes[at]) / 2),
     ...{
       label: `${prefix}${axes[at] + 1} (${percent(explained[axes[at]])})`,
-      labelArrow: false,
       ticks: 5,
     },
   });
@@ -232,7 +231,7 @@ function scatter({ samples: members, coordinates, explained }, axes, prefix, sam
       width,
       height,
       marginRight: 20,
-      x: { ...axis(0), labelAnchor: "center" },
+      x: axis(0),
       y: axis(1),
       color: { type: "identity" },
       marks,
@@ -259,15 +258,7 @@ function diversity(values, label, samples, column, look, width) {
   const { marginLeft, y } = labelledRows(labels, width, 0.3);
   return plot({
     ...{ width, height: step * labels.length + 48, marginTop: 8, marginLeft },
-    x: {
-      label,
-      labelAnchor: "center",
-      labelArrow: false,
-      grid: true,
-      zero: true,
-      nice: true,
-      ticks: width / 100,
-    },
+    x: { label, grid: true, zero: true, nice: true, ticks: width / 100 },
     y: {
       domain: [labels.length - 0.5, -0.5],
       ticks: y.domain,
@@ -314,13 +305,7 @@ function loadings(edges, tree, width) {
         0.5,
       ),
     },
-    x: {
-      label: "Loading",
-      labelAnchor: "center",
-      labelArrow: false,
-      grid: true,
-      ticks: width / 150,
-    },
+    x: { label: "Loading", grid: true, ticks: width / 150 },
     color: { type: "identity" },
     marks: [
       Plot.barX(rows, {

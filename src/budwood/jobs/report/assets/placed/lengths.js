@@ -146,8 +146,6 @@ function ranges(groups, far, width) {
     },
     x: {
       label: "Substitutions per site",
-      labelAnchor: "center",
-      labelArrow: false,
       type: "sqrt",
       grid: true,
       zero: true,

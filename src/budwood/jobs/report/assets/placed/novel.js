@@ -129,8 +129,6 @@ function scatter(candidates, far, width, pick) {
     ...{ width, height: 300 },
     x: {
       label: "Distance to the nearest tip",
-      labelAnchor: "center",
-      labelArrow: false,
       type: "log",
       domain: [0.9 * far, 1.2 * d3.max(candidates, (each) => each.tip_distance)],
       ticks: 5,
@@ -138,7 +136,6 @@ function scatter(candidates, far, width, pick) {
     },
     y: {
       label: "Reads",
-      labelArrow: false,
       type: "log",
       grid: true,
       domain: [Math.min(1, least) * 0.8, Math.max(10, most * 1.5)],

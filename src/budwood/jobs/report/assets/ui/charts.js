@@ -88,14 +88,7 @@ export function stackedShares(
   );
   const chart = plot({
     ...{ width, height: step * labels.length + 50, marginTop: 6, marginRight: 20, ...rows },
-    x: {
-      domain: [0, 1],
-      tickFormat: "%",
-      ticks: width < 500 ? 2 : 5,
-      label: axis,
-      labelAnchor: "center",
-      labelArrow: false,
-    },
+    x: { domain: [0, 1], tickFormat: "%", ticks: width < 500 ? 2 : 5, label: axis },
     color: { type: "identity" },
     marks: [
       Plot.barX(filled, {
@@ -139,14 +132,8 @@ export function histogram(
       : `${+bin.from.toFixed(4)} to ${+bin.to.toFixed(4)}`;
   return plot({
     ...{ width, height },
-    x: { label: x, labelAnchor: "center", labelArrow: false, ticks: Math.min(8, width / 90) },
-    y: {
-      label: y,
-      labelArrow: false,
-      grid: true,
-      ticks: 4,
-      tickFormat: format === percent ? "%" : "~s",
-    },
+    x: { label: x, ticks: Math.min(8, width / 90) },
+    y: { label: y, grid: true, ticks: 4, tickFormat: format === percent ? "%" : "~s" },
     color: { type: "identity" },
     marks: [
       Plot.rectY(bins, {

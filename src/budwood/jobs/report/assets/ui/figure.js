@@ -36,12 +36,14 @@ export function canvas(width, height, ...children) {
 }
 
 /** An Observable plot in the page's style. */
-export function plot(options) {
+export function plot({ x, y, ...options }) {
   const drawn = Plot.plot({
     figure: false,
     marginBottom: 44,
     marginLeft: 48,
     marginTop: 26,
+    x: { labelAnchor: "center", labelArrow: false, ...x },
+    y: { labelArrow: false, ...y },
     ...options,
   });
   return d3.select(drawn).attr("font-family", FONT).attr("font-size", 12).attr("color", INK).node();

@@ -87,7 +87,7 @@ function quality({ run, rows, columns }) {
     draw: (width) => columnPlot(profile, columns, width),
   });
   return [
-    rounds.length
+    rounds.length > 1
       ? box("pair", scores, listing)
       : card({ title }, empty("This alignment was made in one pass.")),
     byColumn,
@@ -102,8 +102,8 @@ function scorePlot(rounds, width) {
   const at = { x: "at", y: "score" };
   const chart = plot({
     ...{ width, height: 240, marginLeft: 76 },
-    x: { type: "point", label: "Iteration", labelAnchor: "center", tickFormat: "d" },
-    y: { label: "Score", labelArrow: false, grid: true, ticks: 4, inset: 12 },
+    x: { type: "point", label: "Iteration", tickFormat: "d" },
+    y: { label: "Score", grid: true, ticks: 4, inset: 12 },
     color: { type: "identity" },
     marks: [
       Plot.line(rounds, { ...at, stroke: GREY }),
@@ -149,7 +149,7 @@ function columnPlot(profile, columns, width) {
   ];
   const chart = plot({
     ...{ width, height: 220, marginTop: 12 },
-    x: { label: "Column", labelAnchor: "center", labelArrow: false, ticks: width / 100 },
+    x: { label: "Column", ticks: width / 100 },
     y: { label: null, domain: [0, 1], tickFormat: "%", ticks: 4 },
     marks: key.map(({ y, colour }) =>
       Plot.rectY(windows, { x1: "from", x2: "to", y, fill: colour, shapeRendering: "crispEdges" }),

@@ -158,16 +158,9 @@ function depthAndGc(bins, width) {
     `${bin.label}\n${plural(+bin.bases, "base")}, ${plural(+bin.reads, "read")}`;
   return plot({
     ...{ width, height: Math.min(480, width), inset: 16 },
-    x: {
-      label: "GC",
-      labelAnchor: "center",
-      labelArrow: false,
-      tickFormat: "%",
-      ticks: width / 100,
-    },
+    x: { label: "GC", tickFormat: "%", ticks: width / 100 },
     y: {
       label: "Reads per kilobase",
-      labelArrow: false,
       type: "log",
       grid: true,
       nice: true,

@@ -69,7 +69,7 @@ function outliers({ sets, unit, low_is_outlying }, rows) {
       .map((set) => notice(`${fileNames(set.name)} was not judged: ${set.undecided}`)),
     tiles(
       [count(total), "sequences"],
-      [
+      undecided.length < sets.length && [
         count(flagged),
         `${flagged === 1 ? "outlier" : "outliers"}, ${percent(flagged / (total || 1))}`,
       ],
@@ -104,8 +104,8 @@ function scatter(rows, unit, width) {
   );
   const chart = plot({
     ...{ width, height: 340, inset: 10, marginLeft: 56 },
-    x: { label: "Length", labelAnchor: "center", labelArrow: false, ticks: width / 100 },
-    y: { label: `Score (${unit})`, labelArrow: false, grid: true, ticks: 5 },
+    x: { label: "Length", ticks: width / 100 },
+    y: { label: `Score (${unit})`, grid: true, ticks: 5 },
     color: { type: "identity" },
     marks: [
       Plot.line(limit, {
