@@ -201,11 +201,11 @@ def markers(world, tmp_path):
 
 def test_many_markers_share_a_tree_and_each_stands_alone(world, markers, quickly, refused):
     known = ["--taxonomy", world.folder / "taxonomy.tsv", "--tree", world.folder / "ref.nwk"]
-    assert command("build", *markers, *known, "-o", "ref", "--threads", 2) == 0
+    assert command("build", markers[0].parent, *known, "-o", "ref", "--threads", 2) == 0
     found = budwood.describe_reference("ref")
     assert [(each.name, each.alphabet, each.tips, each.indexed) for each in found.markers] == [
-        ("gene", "nucleotide", 40, True),
         ("PF1.2", "protein", 30, True),
+        ("gene", "nucleotide", 40, True),
     ]
     assert found.single_copy
     assert found.checksum == json.loads(Path("ref/run.json").read_text())["reference"]["checksum"]

@@ -16,7 +16,9 @@ from budwood.core.taxonomy import Lineage
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath, naming
 from budwood.formats.lineages import split_header
+from budwood.formats.packages import CONTENTS
 from budwood.jobs.build.checks import Finding
+from budwood.jobs.listing import LISTING
 from budwood.jobs.parts import (
     Faults,
     Lineages,
@@ -33,11 +35,10 @@ from budwood.likelihood.spec import ModelSpec
 MarkerSources = FilePath | Sequence[FilePath] | Records | Mapping[str, FilePath | Records]
 """A file or records of one marker, a file for each marker, or markers' names with either."""
 
-_EXTENSIONS = re.compile(
-    r"(?<=.)(\.(fasta|fa|fna|faa|fas|ffn|fsa|afa|aln|a2m|sto|stk|phy|phylip|nex|nexus|txt|qza))*"
-    r"(\.(gz|bgz|bz2|xz|zst|zip))?$",
-    re.IGNORECASE,
-)
+_FORMAT = r"\.(fasta|fa|fna|faa|fas|ffn|fsa|afa|aln|a2m|sto|stk|phy|phylip|nex|nexus)"
+_COMPRESSION = r"(\.(gz|bgz|bz2|xz|zst|zip))?"
+_EXTENSIONS = re.compile(rf"(?<=.)({_FORMAT}|\.txt|\.qza)*{_COMPRESSION}$", re.IGNORECASE)
+_SEQUENCES = re.compile(rf"[^.].*{_FORMAT}{_COMPRESSION}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,18 @@ def by_marker(sequences: MarkerSources) -> Mapping[str, FilePath | Records]:
     given = list(given)
     if not all(map(is_path, given)):
         return {"custom": given}
+    given = [file for path in given for file in _files(Path(path))]
     names = ["custom" if str(path) == "-" else stem(path) for path in given]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"a marker is named after its file, and two would be {some(repeated)}")
     return dict(zip(names, given, strict=True))
+
+
+def _files(path: Path) -> list[Path]:
+    """A folder stands for its files of sequences, unless it is a reference."""
+    if not path.is_dir() or any((path / name).exists() for name in (LISTING, CONTENTS)):
+        return [path]
+    return sorted(file for file in path.iterdir() if _SEQUENCES.fullmatch(file.name)) or [path]
 
 
 def _is_file(text: str | bytes) -> bool:

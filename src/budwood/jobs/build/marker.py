@@ -58,8 +58,8 @@ class MarkerBuilder:
         self.findings += checks.duplicates(gene.name, gene.names, sequences)
         if gene.tree is not None and len(gene.tree.tips) == len(rows):
             self._stage("Fitting the model to the given tree")
-            parts = Parts(rows[self._order(gene.tree)], gene.alphabet, gene.tree, None, [])
-            parts = replace(parts, rows=gene.alphabet.decode(parts.rows))
+            text = gene.alphabet.decode(rows[self._order(gene.tree)])
+            parts = Parts(text, gene.alphabet, gene.tree, None, [])
             reference = fit_parts(parts, gene.spec, self._threads)
             return self._check_labels(self._labelled(reference))
         self._stage(f"Searching for the tree of {len(rows):,} sequences")
