@@ -37,7 +37,6 @@ class Parameters(NamedTuple):
     indels_per_change: float
     telling_distance: float  # Where a pair of sequences best shows how common indels are.
     evenness: float  # Added to each group's distance before they are weighted by it.
-    anchors: int
     anchor_indels: float
     anchor_discount: float  # On every match, so that unrelated stretches stay apart.
     among_tips: Consistency
@@ -50,14 +49,13 @@ PARAMETERS = {
     DNA: Parameters(
         rates=(0.3, 0.65, 1.05, 2.0),
         rate_switch=0.02,
-        stretch=1.5,
-        margin=0.2,
+        stretch=2.5,
+        margin=0.4,
         gaps=Gaps(0.015, 0.6, 0.005, 0.9, 0.02, 0.97, 1e-7, 0.05, 3.0),
         indels_at_zero=0.1,
         indels_per_change=0.5,
         telling_distance=0.6,
         evenness=0.05,
-        anchors=12,
         anchor_indels=1.0,
         anchor_discount=1.0,
         among_tips=Consistency(0.7, 0.92),
@@ -75,7 +73,6 @@ PARAMETERS = {
         indels_per_change=0.8,
         telling_distance=1.2,
         evenness=0.3,
-        anchors=24,
         anchor_indels=1.6,
         anchor_discount=0.93,
         among_tips=Consistency(2.3, 0.9),

@@ -23,6 +23,8 @@ from budwood.msa.scoring import Scoring
 from budwood.msa.sparse import Indices
 
 REGION_SIZE = 64
+_ANCHORS = 24  # Half as many serve a large input.
+_LARGE = 500_000  # Columns of all the tips.
 _ANY_LENGTH = 0.2  # An anchor is worth its size times its own branch length plus this.
 _ANCHOR_COLUMNS = 150_000  # Of all a region's anchors; it bounds the memory for long sequences.
 
@@ -65,6 +67,7 @@ def merge_along(
     """Row i's profile is `tip(i)`, and `offsets` count the profiles' columns."""
     row, lengths = tip_rows(tree).tolist(), tree.length.tolist()
     children = children_of(tree)
+    most_anchors = _ANCHORS // 2 if offsets[-1] > _LARGE else _ANCHORS
     tops: dict[int, Profile] = {}
     sources: dict[int, Indices] = {}
     scores, tips_below = np.zeros(len(tree)), tree.tip_span[1] - tree.tip_span[0]
@@ -75,7 +78,7 @@ def merge_along(
         profiles = dict(zip(region.units, units, strict=True))
         links: dict[int, Links] = {}
         if consistent and len(units) > 2:
-            most = min(scoring.parameters.anchors, _ANCHOR_COLUMNS // max(it.width for it in units))
+            most = min(most_anchors, _ANCHOR_COLUMNS // max(it.width for it in units))
             members = tips_below[region.units]
             worth = (_own_lengths(region, children, lengths) + _ANY_LENGTH) * members
             if anchors := sorted(np.argsort(-worth, kind="stable")[:most].tolist()):
