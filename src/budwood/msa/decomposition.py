@@ -25,6 +25,7 @@ Aligner = Callable[[Batch], Msa]
 
 def cut(tree: Tree, how: Decomposition, size: int) -> NDArray[np.int64]:
     """Number the subset of each tip; none has more than `size`."""
+    piece: NDArray[np.integer]
     if how == "centroid":
         piece = centroid_subsets(tree, size)
     elif how == "longest":

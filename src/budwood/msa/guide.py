@@ -81,14 +81,15 @@ def tree_from_rows(rows: NDArray[np.uint8], alphabet: Alphabet, threads: int) ->
 
 def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> Tree:
     """Join unaligned sequences by average linkage; too many are first grouped around seeds."""
-    parents, lengths, labels = [], [], []
+    parents, lengths = [], []
+    labels: list[str] = []
     pending = [(np.arange(len(sequences)), -1, np.nan)]
     while pending:
         rows, above, room = pending.pop()
-        seeds, groups = rows, {}
+        seeds, groups = rows, dict[str, Rows]()
         if len(rows) > MOST_COMPARED:
             seeds, groups = _around_seeds(sequences, rows, alphabet, threads)
-        tree = upgma(_distances(sequences, seeds, None, alphabet, threads), seeds.astype(str))
+        tree = upgma(_distances(sequences, seeds, None, alphabet, threads), list(map(str, seeds)))
         parent = np.append(tree.parent[:-1] + len(labels), above)
         length = np.append(tree.length[:-1], np.maximum(room - depths(tree).max(), 0))
         # A seed that stands for a group gives its place to the group's tree.
@@ -98,7 +99,7 @@ def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> T
             pending.append((groups[tree.labels[host]], int(parent[host]), length[host]))
         parents.append(parent[~hosts])
         lengths.append(length[~hosts])
-        labels += [str(label) for label in tree.labels if label not in groups]
+        labels += [label for label in tree.labels if label not in groups]
     return Tree.from_parents(np.concatenate(parents), np.concatenate(lengths), labels)[0]
 
 

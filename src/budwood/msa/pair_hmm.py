@@ -66,8 +66,8 @@ def posteriors(rows: Side, columns: Striped, band: Indices | None = None) -> tup
     if band is None:
         band = np.empty((len(rows.gaps), 2), np.int32)
         band[:] = 0, columns.width
-    *matrix, score = _posteriors(*rows, columns.blocks, band)
-    return Sparse(*matrix, columns.width), score
+    offsets, matched, chances, score = _posteriors(*rows, columns.blocks, band)
+    return Sparse(offsets, matched, chances, columns.width), score
 
 
 @subkernel
@@ -84,7 +84,7 @@ def _gap(gaps: Any, column: int, plane: int, turned: int) -> float:
 
 
 @subkernel
-def _on_a_line(array: Any) -> int:
+def _on_a_line(array: Any) -> Any:
     """Return the first index of a float32 array that starts a cache line."""
     return -np.int64(array.ctypes.data) % 64 // 4
 

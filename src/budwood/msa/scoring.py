@@ -73,8 +73,10 @@ class Scoring:
         """Join two profiles at one node; `sources[k, i]` is a column of profile k, or -1."""
         evenness = self.parameters.evenness
         weight = (second.spread + evenness) / (first.spread + second.spread + 2 * evenness)
-        arrays = merge_columns(first[:2], second[:2], sources, weight, self._prior)
-        return Profile(*arrays, weight**2 * first.spread + (1 - weight) ** 2 * second.spread)
+        likelihoods, shares = merge_columns(first[:2], second[:2], sources, weight, self._prior)
+        return Profile(
+            likelihoods, shares, weight**2 * first.spread + (1 - weight) ** 2 * second.spread
+        )
 
     def match(
         self, first: Profile, second: Profile, band: Indices | None = None

@@ -34,19 +34,19 @@ class Sparse(NamedTuple):
 
 
 def from_entries(rows: Indices, columns: Indices, values: Floats, shape: tuple[int, int]) -> Sparse:
-    return Sparse(*_by_row(rows, columns, values, shape[0]), shape[1])
+    return Sparse._make((*_by_row(rows, columns, values, shape[0]), shape[1]))
 
 
 def product(left: Sparse, right: Sparse, scale: float, least: float) -> Sparse:
     """Return `scale` times the product, without the entries below `least`."""
-    return Sparse(*_multiply(*left[:3], *right, scale, least), right.width)
+    return Sparse._make((*_multiply(*left[:3], *right, scale, least), right.width))
 
 
 def blend(
     first: Sparse, second: Sparse, sources: Indices, weights: tuple[float, float], least: float
 ) -> Sparse:
     """Add up row `sources[0, i]` of the first and `sources[1, i]` of the second; -1 is no row."""
-    return Sparse(*_add(*first[:3], *second, sources, *weights, least), first.width)
+    return Sparse._make((*_add(*first[:3], *second, sources, *weights, least), first.width))
 
 
 @kernel
