@@ -19,6 +19,7 @@ from budwood.families.library import PROBE_LENGTH, Library
 PASSING = 4.0  # Over a peptide's length: the share of unrelated families that pass the scan.
 PASSING_RANGE = 0.02, 0.15
 LEAST_PASSING = 4  # So many of them, if the library is small.
+EXCESS = 2  # The most that pass, relative to that number.
 STRIKING = 10.0  # Bits above chance that pass the scan, however strong the best family is.
 SCAN_LEAD = 0.2  # Short of that, the share of the best family's bits that another needs.
 HOPEFUL = 2.0  # The E-value of the whole model up to which the ensemble is tried.
@@ -131,7 +132,7 @@ def _scan(library: Library, peptides: Batch, query: Indices) -> tuple[_Pairs, ND
     bits = units / UNITS - longer[peptide]
     # A query that is biased, or has many peptides, passes with far more than its share.
     kept = np.flatnonzero(
-        (_places(bits, query[peptide]) < families * passing[peptide]) | (bits >= STRIKING)
+        (_places(bits, query[peptide]) < EXCESS * families * passing[peptide]) | (bits >= STRIKING)
     )
     order = kept[np.argsort(family[kept], kind="stable")]
     return _Pairs(family, peptide).take(order), bits[order]
