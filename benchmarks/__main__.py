@@ -8,6 +8,7 @@ from benchmarks import (
     alignment,
     binning,
     building,
+    dropins,
     embedded,
     families,
     labels,
@@ -52,6 +53,7 @@ BENCHMARKS = {
     **outliers.BENCHMARKS,
     **binning.BENCHMARKS,
     **reports.BENCHMARKS,
+    **dropins.BENCHMARKS,
 }
 
 

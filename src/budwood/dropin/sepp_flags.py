@@ -24,7 +24,7 @@ def shared_flags(program: str, about: str) -> Flags:
     add("-d", "--outdir", type=Path, default=Path(), help="the folder for the output files")
     add("-x", "--cpu", type=count, help="threads; by default, all cores")
     add("-c", "--config", type=Path, help="an INI file whose [commandline] holds long flags")
-    flags.idle("queries are streamed", "-F", "--fragmentChunkSize", type=int)
+    flags.idle("budwood chooses its own batches", "-F", "--fragmentChunkSize", type=int)
     flags.idle(_NO_FILES, "-p", "--tempdir")
     flags.idle(_NO_FILES, "-rt", "--remtemp", nargs=0)
     flags.idle(_NO_CHECKPOINTS, "-cp", "--checkpoint")
