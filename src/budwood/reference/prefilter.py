@@ -47,6 +47,7 @@ _REACH = 200  # Letters on either side of a seed.
 _PAD = 2 * LANES
 _BAND = np.where(np.arange(LANES) == LANES // 2, 0, -1000).astype(np.int16)
 _FLANK = 300  # Kept around where a marker should lie, with a share of its length for indels.
+_LONG_READ = 500
 _STRETCH = 0.15
 _NEIGHBOURS = 24  # Earlier loci that a match may belong to.
 _COLUMNS = _QUERY, _TIP, _SIDE, _SCORE, _ORIGIN, _START, _STOP, _FROM, _TO = range(9)
@@ -284,6 +285,15 @@ def _extend(
     return best, end
 
 
+@subkernel
+def _tip(prefilter: Prefilter, place: int) -> int:
+    tip, above = 0, len(prefilter.start)
+    while above - tip > 1:
+        half = (tip + above) // 2
+        tip, above = (half, above) if prefilter.start[half] <= place else (tip, half)
+    return tip
+
+
 @routine
 def _consider(
     prefilter: Prefilter,
@@ -297,15 +307,17 @@ def _consider(
     """Let a seed that extends well enough join one of the query's loci, or begin another."""
     query, n, side, middle, place = hit
     step = 3 if reading == TRANSLATED else 1
+    if used > first and (step == 1 or n < _LONG_READ):  # Frames in a long read need the best tip.
+        last = loci[used - 1]
+        settled = last[_FROM] <= middle <= last[_TO] and last[_SCORE] >= 3 * _SCORES[reading, 3]
+        if settled and prefilter.marker[last[_TIP]] == prefilter.marker[_tip(prefilter, place)]:
+            return used
     at = n - step - middle if side else middle
     right, high = _extend(prefilter.text, place, sides[side], at, n, reading, np.int64(1))
     left, low = _extend(prefilter.text, place - 1, sides[side], at - step, n, reading, np.int64(-1))
     if left + right < _SCORES[reading, 3]:
         return used
-    tip, above = 0, len(prefilter.start)
-    while above - tip > 1:
-        half = (tip + above) // 2
-        tip, above = (half, above) if prefilter.start[half] <= place else (tip, half)
+    tip = _tip(prefilter, place)
     length = step * prefilter.whole[tip]
     before = step * (place - prefilter.start[tip] + prefilter.lead[tip])
     if side:
