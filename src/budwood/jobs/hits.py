@@ -18,7 +18,8 @@ from budwood.reference.mixture import Catalogue, Observations, states_of
 from budwood.reference.origins import Origins
 from budwood.reference.prefilter import Loci, find_loci
 
-_LEAST_BITS = 42.0  # Among millions of reads, some pass the aligner's own threshold by chance.
+# Among millions of reads, some pass the aligner's own threshold by chance.
+_LEAST_BITS = {DNA: 42.0, PROTEIN: 38.0}
 HIT = np.dtype(
     [
         ("read", np.int64),
@@ -98,7 +99,7 @@ class HitSeeker:
         hits["bases"] = found.sites * (1 if self._markers[marker].alphabet is DNA else 3)
         placed = found.status == PLACED
         hits, origins = hits[placed], found.origins or Origins.certain(found.taxon[placed])
-        real = hits["score"] >= _LEAST_BITS
+        real = hits["score"] >= _LEAST_BITS[self._markers[marker].alphabet]
         return hits[real], origins.take(np.flatnonzero(real))
 
     def _cut(self, marker: int, text: Batch, loci: Loci) -> tuple[Pieces, Batch]:

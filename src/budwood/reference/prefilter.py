@@ -3,6 +3,7 @@
 A seed that the reference has is extended both ways along its tip, with gaps or frameshifts.
 """
 
+from bisect import bisect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -35,13 +36,15 @@ from budwood.reference.seeds import (
     slot_of,
 )
 
-PREFILTER_VERSION = 1  # Raise it when a prefilter would come out differently.
+PREFILTER_VERSION = 2  # Raise it when a prefilter would come out differently.
 _MOST_LETTERS = 400_000_000  # A larger reference is represented by some of its tips.
 _DENSE_LETTERS = 64_000_000  # A larger one, by some of their seeds.
-_LETTERS_FOR_LONGER_SEEDS = 20_000_000
+_SHORTEST_PEPTIDE = 7  # Of a seed; it grows with the reference.
+_LETTERS_FOR_LONGER_SEEDS = 4_000_000, 30_000_000
 
 # In half bits, by reading: a match, a mismatch, a gap or frameshift, and what a locus needs.
-_SCORES = np.array([[3, -4, -8, 66], [6, -3, -6, 64], [6, -3, -12, 60]], np.int16)
+_SCORES = np.array([[3, -4, -8, 66], [6, -3, -6, 51], [6, -3, -12, 48]], np.int16)
+_FOR_A_LONGER_SEED = 4  # A larger reference has more chance matches.
 _DROP = 24  # An extension ends this far below its best.
 _REACH = 200  # Letters on either side of a seed.
 _PAD = 2 * LANES
@@ -113,7 +116,11 @@ def build_prefilter(
         numbers = np.full(len(rows), marker), np.arange(len(rows)) * stride
         tips.append(np.stack([lengths, *numbers, lead, lead + lengths + tail]))
     text, (lengths, *about) = np.concatenate(texts), np.concatenate(tips, axis=1)
-    span = NUCLEOTIDE_SPAN if alphabet is DNA else 7 + (len(text) > _LETTERS_FOR_LONGER_SEEDS)
+    span = (
+        NUCLEOTIDE_SPAN
+        if alphabet is DNA
+        else _SHORTEST_PEPTIDE + bisect(_LETTERS_FOR_LONGER_SEEDS, len(text))
+    )
     reading = NUCLEOTIDE if alphabet is DNA else PROTEIN
     seeds = index_seeds(text, reading, span, 1 + len(text) // _DENSE_LETTERS)
     return Prefilter(seeds, text, 1 + offsets_of(lengths + 1)[:-1], *about)
@@ -315,7 +322,8 @@ def _consider(
     at = n - step - middle if side else middle
     right, high = _extend(prefilter.text, place, sides[side], at, n, reading, np.int64(1))
     left, low = _extend(prefilter.text, place - 1, sides[side], at - step, n, reading, np.int64(-1))
-    if left + right < _SCORES[reading, 3]:
+    longer = 0 if reading == NUCLEOTIDE else prefilter.seeds.span - _SHORTEST_PEPTIDE
+    if left + right < _SCORES[reading, 3] + _FOR_A_LONGER_SEED * longer:
         return used
     tip = _tip(prefilter, place)
     length = step * prefilter.whole[tip]

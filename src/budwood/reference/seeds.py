@@ -1,7 +1,8 @@
 """Seeds: the short words by which a read is matched with reference sequences.
 
 A nucleotide seed skips every third base, so that in the right frame it ignores the wobble, and is
-the same on both strands. A protein seed is a run of residues; DNA has one for every frame.
+the same on both strands. A protein seed is a run of residues, of which like ones count as the same;
+DNA has one for every frame.
 """
 
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import COMPLEMENT, N_CODES, UNKNOWN
+from budwood.core.alphabet import PROTEIN as RESIDUES
 from budwood.core.jit import kernel, routine, subkernel
 from budwood.core.simd import item, prefetch
 from budwood.core.translation import CODONS
@@ -22,9 +24,12 @@ NUCLEOTIDE_SPAN = 23
 
 _SPACED = sum(0xF << 6 * codon for codon in range(8))
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_LIKE = np.arange(N_CODES)  # By code: the residue that stands for it.
+for _group in ("ILVM", "KR", "DE", "FY", "ST"):
+    _LIKE[RESIDUES.codes[list(_group.encode())]] = RESIDUES.codes[ord(_group[0])]
 _BASES = np.indices((4, 4, 4)).reshape(3, -1)
 _FORWARD, _BACKWARD = (
-    CODONS.reshape((N_CODES,) * 3)[tuple(bases)].astype(np.int64)
+    _LIKE[CODONS.reshape((N_CODES,) * 3)[tuple(bases)]]
     for bases in (_BASES, COMPLEMENT[_BASES[::-1]])
 )
 _AHEAD = 48  # Words; the filter is fetched this early.
@@ -112,7 +117,7 @@ def _hash_words(
             words[np.uint64(max(at - first, 0))] = _hash(min(own, other)) << 1 | (other < own)
     elif reading == PROTEIN:
         for at in range(origin, stop):
-            word = (word << 5 | item(codes, at)) & mask
+            word = (word << 5 | item(_LIKE, item(codes, at))) & mask
             words[np.uint64(max(at - first, 0))] = _hash(word) << 1
     else:
         triplet = word_1 = word_2 = back_1 = back_2 = 0  # Of the two frames before this one.
