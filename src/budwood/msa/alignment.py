@@ -48,5 +48,10 @@ class Msa:
 
 
 def informative_columns(msa: Msa) -> NDArray[np.bool_]:
-    """Mask the columns that are so gappy that they cost a tree search more than they tell it."""
-    return msa.occupancy() >= min(len(msa), max(2, len(msa) // 100))
+    """Mask the columns that are so gappy that they cost a tree search more than they tell it.
+
+    A column needs 1% of the rows. Of very many, the fullest stay: twice the longest row's worth.
+    """
+    filled, most = msa.occupancy(), 2 * int(np.diff(msa.offsets).max())
+    crowded_out = np.sort(filled)[-most - 1] + 1 if msa.width > most else 0
+    return filled >= max(min(len(msa), max(2, len(msa) // 100)), crowded_out)
