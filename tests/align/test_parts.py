@@ -5,6 +5,7 @@ from world import bases, turn
 
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.sequences import Batch
+from budwood.msa import strands
 from budwood.msa.backbone import diverse_sample, full_length_range
 from budwood.msa.sketches import count_shared, sketch
 from budwood.msa.strands import find_reversed
@@ -49,6 +50,18 @@ def test_the_majority_keeps_its_strand_and_strangers_stay(genes, rng):
     mixed = batch([*texts[:3], turn(texts[3]), bases(300, rng)])
     assert find_reversed(mixed, np.array([1, 1, 1, 1, 1])).tolist() == [0, 0, 0, 1, 0]
     assert find_reversed(mixed, np.array([1, 1, 1, 9, 1])).tolist() == [1, 1, 1, 0, 0]
+
+
+def test_many_sequences_are_oriented_in_blocks(many, rng, monkeypatch):
+    monkeypatch.setattr(strands, "_MOST_COMPARED", 25)
+    monkeypatch.setattr(strands, "_LEADERS", 5)
+    sizes, link = [], strands.link_relatives
+    monkeypatch.setattr(strands, "link_relatives", lambda it: sizes.append(len(it)) or link(it))
+    turned = rng.random(len(many.sequences)) < 0.5
+    texts = zip(many.sequences.values(), turned, strict=True)
+    batch = Batch.join([codes(turn(it) if flip else it).tobytes() for it, flip in texts])
+    assert len(set(find_reversed(batch, np.ones(len(batch), np.int64)) ^ turned)) == 1
+    assert max(sizes) <= 30
 
 
 def test_skewed_composition_is_no_reversal(rng):

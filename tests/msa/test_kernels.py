@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
 from budwood.msa import pair_hmm as hmm
-from budwood.msa.band import find_band
+from budwood.msa.band import band_along, chain_words
 from budwood.msa.chains import best_chain, interleave, overlay
 from budwood.msa.scoring import Scoring, default_model
 from budwood.msa.sparse import blend, from_entries, product
@@ -87,7 +87,7 @@ def test_a_band_changes_nothing_that_matters():
     rng = np.random.default_rng(1)
     first = rng.integers(0, 4, 1500, np.uint8)
     scoring, a, b = tips(first, np.delete(mutated(first, rng), np.r_[300:305, 700:900]))
-    band = find_band(scoring.words(a), scoring.words(b))
+    band = band_along(chain_words(scoring.words(a), scoring.words(b)), b.width)
     assert (band[:, 1] - band[:, 0]).mean() < 300
     whole = np.tile(np.array([0, b.width], np.int32), (a.width, 1))
     (narrow, score), (wide, wide_score) = scoring.match(a, b), scoring.match(a, b, whole)

@@ -1,9 +1,11 @@
 """Choose the sequences that are aligned from scratch; the others are added to them."""
 
+from itertools import combinations
+
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import DNA, Alphabet
+from budwood.core.alphabet import COMPLEMENT, DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.msa.sketches import count_shared, sketch
 from budwood.msa.strands import link_relatives
@@ -16,7 +18,8 @@ _FEWEST = 3  # In the class of the typical length.
 _GENE_LIMITS, _PROTEIN_LIMITS = (0.6, 2.0), (1 / 3, 3.0)
 _WHOLE, _SAMPLED = 3_000_000, 2_000_000  # The most residues in a backbone of all, and of a sample.
 _SMALLEST, LARGEST = 100, 5000  # Sequences in a sample.
-_PROBES = 32
+_PROBES, _SOURCES = 32, 4  # Short and long sequences that stand for the rest.
+_WORD = 16
 _POOL = 30_000  # Candidates for the backbone.
 _SKETCH_BITS = 4096
 _CHUNK = 100_000  # Residues.
@@ -62,6 +65,36 @@ def is_another_gene(sequences: Batch, short: Rows, long: Rows) -> bool:
     group = link_relatives(sequences.take(np.concatenate([short, long])))[0]
     sizes = np.bincount(group[: len(short)])
     return bool(2 * sizes.max() > len(short) and sizes.argmax() not in group[len(short) :])
+
+
+def source_of_reads(sequences: Batch, short: Rows, long: Rows) -> int | None:
+    """Find a long sequence of which most short ones are pieces, and not all the same piece."""
+    probes = [sequences[row] for row in short[:: 1 + len(short) // _PROBES].tolist()]
+    strands = (np.append(_words(it), _words(COMPLEMENT[it[::-1]])) for it in probes)
+    words = [np.unique(it) for it in strands]
+    long = long[np.argsort(sequences.lengths[long], kind="stable")]
+    for row in long[:: 1 + len(long) // _SOURCES].tolist():
+        known, places = np.unique(_words(sequences[row]), return_index=True)
+        spans = (np.searchsorted(known, [it, it + 1]) for it in words)
+        shared = [places[start[start < stop]] for start, stop in spans]
+        pieces = [at for at, own in enumerate(shared) if len(own) >= _WORD]
+        middle = {at: np.median(shared[at]) for at in pieces}
+        apart = [  # Two copies of one gene lie apart too, but share words.
+            abs(middle[a] - middle[b]) > (len(probes[a]) + len(probes[b])) / 2
+            and not len(np.intersect1d(words[a], words[b], assume_unique=True))
+            for a, b in combinations(pieces, 2)
+        ]
+        if 2 * len(pieces) > len(probes) and 10 * sum(apart) > len(apart):
+            return int(row)
+    return None
+
+
+def _words(codes: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """Return the words in order, without those that hold an ambiguity."""
+    if len(codes) < _WORD:
+        return np.zeros(0, np.int64)
+    clean = np.convolve(codes >= DNA.size, np.ones(_WORD, np.bool_), "valid") == 0
+    return np.convolve(codes, DNA.size ** np.arange(_WORD), "valid")[clean]
 
 
 def default_backbone_size(lengths: NDArray[np.int64]) -> int:

@@ -27,14 +27,15 @@ def index_words(letters: NDArray[np.int64], size: int) -> Words:
     return Words(*_index(letters, size, size**length))
 
 
-def find_band(rows: Words | None, columns: Words | None) -> Indices | None:
-    """Return the first column that each row may match, and the one after its last."""
-    if rows is None or columns is None:
-        return None
-    height, width = len(rows.codes), len(columns.codes)
+def chain_words(rows: Words, columns: Words) -> Indices:
+    """Return the column of each row, or -1, on the longest rising chain of shared words."""
     offsets, shared = _shared(*rows, *columns)
-    partner = best_chain(Sparse(offsets, shared, np.ones(len(shared), np.float32), width))
-    band = _around(partner, width)
+    return best_chain(Sparse(offsets, shared, np.ones(len(shared), np.float32), len(columns.codes)))
+
+
+def band_along(partner: Indices, width: int) -> Indices:
+    """Return the first column that each row may match, and the one after its last."""
+    band, height = _around(partner, width), len(partner)
     if (band[:, 1] - band[:, 0]).sum() > MOST_CELLS:
         known, reach = np.flatnonzero(partner >= 0), MOST_CELLS // (2 * height)
         middle = np.interp(np.arange(height), [-1, *known, height], [0, *partner[known], width - 1])

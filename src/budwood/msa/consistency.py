@@ -11,8 +11,8 @@ import numpy as np
 
 from budwood.core.sequences import offsets_of
 from budwood.core.workers import ordered_map
-from budwood.msa.band import find_band
-from budwood.msa.pair_hmm import LEAST, posteriors, stripe
+from budwood.msa.long_gaps import match_sides
+from budwood.msa.pair_hmm import LEAST, stripe
 from budwood.msa.profile import Profile
 from budwood.msa.scoring import Scoring
 from budwood.msa.sparse import Floats, Indices, Sparse, blend, from_entries, product
@@ -57,13 +57,14 @@ def link(
     column_of = dict(zip(anchors, ends, strict=False))
 
     def compare(anchor: int) -> list[tuple[Indices, Indices, Floats]]:
-        striped = stripe(scoring.as_anchor(sides[anchor], distance))
+        across = scoring.as_anchor(sides[anchor], distance)
+        striped = stripe(across)
         own = np.arange(widths[anchor], dtype=np.int32)
         entries = [(own + row_of[anchor], own + column_of[anchor], np.ones(len(own), np.float32))]
         for unit, side in enumerate(sides):
             if unit in column_of and unit <= anchor:
                 continue
-            found = posteriors(side, striped, find_band(words[unit], words[anchor]))[0]
+            found = match_sides(side, across, striped, (words[unit], words[anchor]))[0]
             rows, columns, values = found.rows, found.columns, found.values.copy()
             entries.append((rows + row_of[unit], columns + column_of[anchor], values))
             if unit in column_of:

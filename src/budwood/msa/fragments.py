@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.jit import kernel
-from budwood.core.sequences import Batch
+from budwood.core.sequences import Batch, gather
 from budwood.core.tree import Tree
 from budwood.core.workers import run_all
 from budwood.ensemble.align import align
@@ -15,6 +15,7 @@ from budwood.ensemble.band import align_along
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
 from budwood.ensemble.viterbi import IMPOSSIBLE, Matrix, Profiles, fill, new_matrix
 from budwood.msa.backbone import Rows, chunks
+from budwood.msa.pieces import add_pieces
 from budwood.msa.strands import turn
 
 
@@ -63,6 +64,11 @@ def add_rows(
             elif queries[at].min(initial=UNKNOWN) < UNKNOWN:
                 draft.unrelated[row] = True
                 _align_anyway(ensemble, queries[at], draft.of_row(row))
+        related = chunk[accepted]
+        positions = gather(draft.sequences.offsets, related)[0]
+        columns = draft.columns[positions]
+        add_pieces(ensemble, draft.sequences.take(related), columns, backbone.shape[1])
+        draft.columns[positions] = columns
 
     run_all(add, chunks(draft.sequences, rows), threads)
 

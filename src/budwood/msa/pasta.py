@@ -160,7 +160,7 @@ class _Loop:
         # Where indels are rare, third parties add nothing to what the ancestors say.
         consistent = not refines or scoring.indels > _RARE_INDELS
         how = settings.decomposition, settings.aligner, settings.merger
-        if how != ("clades", None, "progressive"):
+        if how != ("clades", None, "progressive") and len(sequences) > 1:
             subset = cut(tree, settings.decomposition, size)
             msa = align_in_subsets(
                 sequences, tree, scoring, subset, *how[1:], consistent=consistent, threads=threads

@@ -22,6 +22,7 @@ from budwood.msa.backbone import (
     first_copies,
     full_length_range,
     is_another_gene,
+    source_of_reads,
 )
 from budwood.msa.fragments import Draft, add_rows
 from budwood.msa.guide import row_names, rows_of
@@ -82,12 +83,12 @@ def align_all(
     draft = Draft.of(sequences)
     distinct, copy_of = first_copies(sequences, np.arange(len(sequences)))
     role, limits = _roles(sequences, distinct, alphabet, full_lengths)
-    full, short = (distinct[role[distinct] == kind] for kind in (Role.ADDED, Role.FRAGMENT))
-    doubtful = alphabet is DNA and not any(full_lengths) and len(short) > len(full)
-    if doubtful and is_another_gene(sequences, short, full):
-        limits = _roles(sequences, short, alphabet, full_lengths)[1]
-        role = _roles(sequences, distinct, alphabet, limits)[0]
-        full = distinct[role[distinct] == Role.ADDED]
+    if alphabet is DNA and not any(full_lengths):
+        typical = _more_typical(sequences, distinct, role[distinct])
+        if typical is not None:
+            limits = _roles(sequences, typical, alphabet, full_lengths)[1]
+            role = _roles(sequences, distinct, alphabet, limits)[0]
+    full = distinct[role[distinct] == Role.ADDED]
     if not len(full):
         raise InputError(f"no sequence has a full length, from {limits[0]:,} to {limits[1]:,}")
     size = backbone_size or default_backbone_size(sequences.lengths[full])
@@ -240,6 +241,15 @@ def _roles(
     return role, (low, high)
 
 
+def _more_typical(sequences: Batch, rows: Rows, role: NDArray[np.uint8]) -> Rows | None:
+    """Where lengths alone have misled, return the genes that should set the full length."""
+    short, full, long = (rows[role == kind] for kind in (Role.FRAGMENT, Role.ADDED, Role.LONG))
+    if len(short) > len(full) and is_another_gene(sequences, short, full):
+        return short
+    source = source_of_reads(sequences, full, long) if len(long) else None
+    return None if source is None else np.array([source])
+
+
 def _rows_to_search(role: NDArray[np.uint8], core: Rows, added: Rows, settings: Settings) -> Rows:
     """Take the backbone and other whole sequences, then fragments unless they would swamp them."""
     whole = added[np.isin(role[added], (Role.ADDED, Role.LONG))]
@@ -248,7 +258,9 @@ def _rows_to_search(role: NDArray[np.uint8], core: Rows, added: Rows, settings: 
     rows = np.concatenate([core, whole[:: 1 + len(whole) // (room + 1)][:room]])
     fragments = added[role[added] == Role.FRAGMENT]
     fit = len(rows) + len(fragments) <= min(most, _MOST_PER_WHOLE * len(rows))
-    return np.concatenate([rows, fragments]) if fit else rows
+    if not fit:  # A lone tip has no edge to place the others on.
+        fragments = fragments[: _MOST_PER_WHOLE - 1 if len(rows) == 1 else 0]
+    return np.concatenate([rows, fragments])
 
 
 def _restricted(tree: Tree, rows: Rows, count: int) -> Tree:

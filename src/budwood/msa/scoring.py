@@ -11,7 +11,8 @@ from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.likelihood.fit import count_frequencies
 from budwood.likelihood.model import FreeRates, Model
-from budwood.msa.band import Words, find_band, index_words
+from budwood.msa.band import Words, index_words
+from budwood.msa.long_gaps import match_sides
 from budwood.msa.pair_hmm import Side, posteriors, stripe
 from budwood.msa.parameters import LOOP_TENDENCY, PARAMETERS
 from budwood.msa.profile import FILLED, FIRST, LAST, LINKED, Profile, gap_weights, merge_columns
@@ -91,11 +92,13 @@ class Scoring:
             rows, columns = (self._expected(it, apart) for it in (first, second))
             columns /= self._background
         indels = parameters.indels_at_zero + parameters.indels_per_change * min(apart, 2.5)
-        return posteriors(
+        down, across = (
             Side(rows, self._gaps(first, indels)),
-            stripe(Side(columns, self._gaps(second, indels))),
-            find_band(self.words(first), self.words(second)) if band is None else band,
+            Side(columns, self._gaps(second, indels)),
         )
+        if band is not None:
+            return posteriors(down, stripe(across), band)
+        return match_sides(down, across, stripe(across), (self.words(first), self.words(second)))
 
     def as_rows(self, profile: Profile) -> Side:
         """Return a side that needs no distance: it meets every anchor alike."""

@@ -8,12 +8,13 @@ skewed composition fakes that in k-mers. A sequence that is like no other stays 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import COMPLEMENT, DNA
+from budwood.core.alphabet import COMPLEMENT, DNA, UNKNOWN
 from budwood.core.sequences import Batch
 from budwood.ensemble.profiles import join, pack
 from budwood.ensemble.viterbi import BIT, fill, new_matrix
 from budwood.msa.sketches import count_shared, sketch
 
+_MOST_COMPARED, _LEADERS = 5000, 1000  # Sequences in a block; those that all blocks share.
 _SURE = 9.0  # Standard deviations by which the k-mers favour the same strand.
 _ALIGNMENTS, _MOST_TRIES = 1000, 8  # Shared among all sequences; for one link.
 _STRETCH = 2000  # Residues of a sequence that are aligned.
@@ -23,7 +24,26 @@ _SURPRISE = 12.0  # Bits above the number of cells.
 
 
 def find_reversed(sequences: Batch, copies: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Take distinct sequences, and how often each occurs. In a tie the first keeps its strand."""
+    """Take distinct sequences, and how often each occurs. In a tie the first keeps its strand.
+
+    Of too many to compare each with each, a sample sets the strand, and the rest follow in blocks.
+    """
+    blocks = -(-len(sequences) // _MOST_COMPARED)
+    if blocks == 1:
+        return _against_majority(sequences, copies)
+    found, every = np.zeros(len(sequences), np.bool_), np.arange(len(sequences))
+    first = every[::blocks]
+    found[first] = _against_majority(sequences.take(first), copies[first])
+    leaders = first[:: _MOST_COMPARED // _LEADERS]
+    for rows in (every[block::blocks] for block in range(1, blocks)):
+        both = sequences.take(np.concatenate([leaders, rows]))
+        turn(both, np.flatnonzero(found[leaders]))
+        votes = np.concatenate([np.full(len(leaders), copies.sum()), copies[rows]])
+        found[rows] = _against_majority(both, votes)[len(leaders) :]
+    return found
+
+
+def _against_majority(sequences: Batch, copies: NDArray[np.int64]) -> NDArray[np.bool_]:
     group, opposed = link_relatives(sequences)
     balance = np.bincount(group, np.where(opposed, copies, -copies))[group]
     names, first = np.unique(group, return_index=True)
@@ -91,6 +111,8 @@ def _best_link(
 def _are_opposed(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool | None:
     """Align on both strands; None if neither beats chance."""
     query, target = sorted((first, second), key=len)
+    if len(query) > _STRETCH:  # The middle of a genome may be a run of N.
+        query = query[query != UNKNOWN]
     query, target = query[max(len(query) - _STRETCH, 0) // 2 :][:_STRETCH], DNA.allowed[target].T
     target /= target.sum(axis=0)
     odds = _CHANGE + (1 - _CHANGE) * target / (0.9 * target.mean(axis=1, keepdims=True) + 0.025)

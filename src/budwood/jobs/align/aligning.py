@@ -18,6 +18,7 @@ from budwood.jobs.sequences import Sequences
 from budwood.jobs.tree.inputs import absent, load_tree
 from budwood.jobs.tree.outputs import fit_for_placement, rounded
 from budwood.msa.pipeline import Aligned, Role, add_to, align_all
+from budwood.msa.strangers import find_strangers
 
 _ROLES = ("backbone", "added", "fragment", "long", "empty")
 log = logging.getLogger(__name__)
@@ -96,7 +97,10 @@ def _from_scratch(
         threads=threads,
         stage=log.info,
     )
-    return sequences, aligned, alphabet, outliers
+    score = next(each.score for each in aligned.rounds if each.kept)
+    backbone = np.flatnonzero(aligned.role == Role.BACKBONE)
+    strangers = find_strangers(aligned.sequences, backbone, alphabet, score)
+    return sequences, replace(aligned, unrelated=aligned.unrelated | strangers), alphabet, outliers
 
 
 def _added(
