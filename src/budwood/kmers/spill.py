@@ -8,6 +8,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+_SLAB = 64 << 20  # Large enough that the allocator gives it back to the system.
+_ALIGNMENT = 8
+
 
 class Spilled(NamedTuple):
     """A flat array in a file."""
@@ -50,6 +53,7 @@ class Spill:
     def __init__(self, budget: int, scratch: Callable[[], IO[bytes]]) -> None:
         self._room, self._scratch = budget, scratch
         self._file: IO[bytes] | None = None
+        self._slab = np.empty(0, np.uint8)  # What is left of the last.
         self._end = 0
         self._lock = Lock()
 
@@ -57,7 +61,7 @@ class Spill:
         with self._lock:
             if array.nbytes <= self._room:
                 self._room -= array.nbytes
-                return array
+                return self._in_slab(array)
             self._file = file = self._file or self._scratch()
             position = self._end
             self._end += array.nbytes
@@ -66,6 +70,15 @@ class Spill:
             done = os.pwrite(file.fileno(), rest.data, at)
             rest, at = rest[done:], at + done
         return Spilled(file, position, array.dtype, len(array))
+
+    def _in_slab(self, array: NDArray[Any]) -> NDArray[Any]:
+        """Thousands of small arrays would stay in the process's heap after they are freed."""
+        size = -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+        if size > len(self._slab):
+            self._slab = np.empty(max(size, _SLAB), np.uint8)
+        kept, self._slab = self._slab[: array.nbytes].view(array.dtype), self._slab[size:]
+        kept[:] = array
+        return kept
 
     def close(self) -> None:
         if self._file:
