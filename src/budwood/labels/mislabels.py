@@ -162,7 +162,8 @@ class _Inquiry:
         lineage = suggested if suggested[:rank] == above else above
         distance, neighbour = self._closest(tip)
         is_gross = rank <= _CLASS and to_kin > 2 * distance
-        misleads = is_gross or len(lineage) > max(rank, _GENUS)
+        is_inside = len(lineage) > max(rank, _GENUS) and distance <= self._within_genus
+        misleads = is_gross or is_inside
         return Mislabel(tip, rank, [NO_TAXON, *lineage][-1], neighbour, distance, to_kin, misleads)
 
     def _closest(self, tip: int) -> tuple[float, int]:

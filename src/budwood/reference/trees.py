@@ -15,6 +15,7 @@ from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec, parse_model
 from budwood.msa.alignment import Msa, informative_columns
 
+_DECIMALS = 6  # Of a length; more would be noise, and double the file.
 _CLEAN_SPLIT = 0.9  # The share of a domain that an edge must cut off, less the strangers with it.
 
 
@@ -41,7 +42,8 @@ def search(
         seed=seed,
         threads=threads,
     )
-    return rooting.resolve_polytomies(found.tree), found.model
+    tree = found.tree.with_lengths(found.tree.length.round(_DECIMALS))
+    return rooting.resolve_polytomies(tree), found.model
 
 
 def taxonomy_tree(names: Sequence[str], taxonomy: Taxonomy) -> Tree | None:
