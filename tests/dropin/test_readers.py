@@ -23,7 +23,7 @@ PHYLOSEQ = """
 suppressMessages(library(phyloseq))
 taxa <- import_biom("profile.biom")
 counts <- as.matrix(read.delim("filtered-table.tsv", row.names = 1, check.names = FALSE))
-placed <- phyloseq(otu_table(counts, taxa_are_rows = TRUE), read_tree("binary.nwk"))
+placed <- phyloseq(otu_table(counts, taxa_are_rows = TRUE), read_tree("grafted.nwk"))
 cat(sample_sums(taxa), ncol(tax_table(taxa)), ntaxa(placed), UniFrac(placed, TRUE, FALSE))
 """
 
@@ -35,9 +35,7 @@ def result(world, tmp_path_factory):
     rows = [f"{name}\t{1 + at}\t{at % 3}\n" for at, name in enumerate(reads)]
     (folder / "counts.tsv").write_text("\t".join(["id", *SAMPLES]) + "\n" + "".join(rows))
     options = {"table": folder / "counts.tsv", "reference": world.folder, "graft": True}
-    result = budwood.profile(reads, folder / "out", **options)
-    budwood.placements.graft(result.folder / "placements.jplace", result.folder / "binary.nwk")
-    return result
+    return budwood.profile(reads, folder / "out", **options)
 
 
 @pytest.fixture
@@ -60,7 +58,7 @@ def needs_r_package(name):
 
 def unifrac(folder):
     counts = pd.read_csv(folder / "filtered-table.tsv", sep="\t", index_col=0)
-    tree = TreeNode.read(str(folder / "binary.nwk"), convert_underscores=False)
+    tree = TreeNode.read(str(folder / "grafted.nwk"), convert_underscores=False)
     return beta_diversity("weighted_unifrac", counts.T.values, taxa=counts.index, tree=tree)[0, 1]
 
 

@@ -197,12 +197,9 @@ class TreeFiles:
 
     def to_skbio(self) -> "TreeNode":
         from budwood.formats.jplace import parse_jplace
-        from budwood.placement.graft import graft
+        from budwood.jobs.insertion import insertion_tree
 
-        placed = parse_jplace(self.jplace)
-        names, best = [own[0][0] for own in placed.names], placed.offsets[:-1]
-        where = placed.edge[best], placed.distal[best], placed.pendant[best]
-        return skbio_tree(graft(placed.tree, names, *where))
+        return skbio_tree(insertion_tree(parse_jplace(self.jplace)))
 
     def _text(self, name: str) -> str:
         return self._store.read(name + self._suffix).decode()

@@ -16,6 +16,7 @@ from budwood.core.sequences import Batch
 from budwood.formats.fasta import format_fasta
 from budwood.formats.jplace import JplaceWriter
 from budwood.formats.newick import format_newick
+from budwood.jobs.insertion import binary_graft
 from budwood.jobs.keepsakes import SEQUENCES, SequenceLog
 from budwood.jobs.options import Options
 from budwood.jobs.outcomes import COLUMNS, PLACED, STATUSES
@@ -23,7 +24,6 @@ from budwood.jobs.references import LoadedReference
 from budwood.jobs.results import ALIGNMENT, HITS, JPLACE, READS, TREE, Counts, number
 from budwood.jobs.store import Store
 from budwood.placement.extend import extend_queries, extend_reference, insertion_widths
-from budwood.placement.graft import graft
 
 _ROWS_AT_ONCE = 512
 
@@ -169,7 +169,7 @@ class _Grafts:
 
     def finish(self) -> None:
         edge, distal, pendant = self._columns.values()
-        tree = graft(
+        tree = binary_graft(
             self._tree, self._names, np.array(edge, np.int32), np.array(distal), np.array(pendant)
         )
         self._stream.write(format_newick(tree).rstrip().encode() + b"\n")
