@@ -74,7 +74,7 @@ def _hits(result: Result) -> set[tuple[str, str]]:
 
 def memory(bench: Bench) -> Report:
     """The short reads once, and as ten lanes of one sample."""
-    own = reference(bench, protein=True, novel=False)
+    own = reference(bench, protein=False, novel=False)
     sample = samples.community(bench, own, long=False)
     sheet = bench.work / "shotgun/lanes.tsv"
     lanes = [sheet.with_name(f"lane-{lane}.fq") for lane in range(_TIMES)]
