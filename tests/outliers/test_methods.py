@@ -150,7 +150,7 @@ def test_any_input_gets_a_row_each(rows, copies, alphabet, method):
 def test_aligning_to_a_model_opens_columns_for_what_most_rows_have():
     whole = np.random.default_rng(0).integers(20, size=90).astype(np.uint8)
     short = np.concatenate([whole[10:40], whole[45:80]])
-    rows = align_to(model_of(short, PROTEIN), batch([whole, whole, short]), PROTEIN.size)
+    rows, _ = align_to(model_of(short, PROTEIN), batch([whole, whole, short]), PROTEIN)
     np.testing.assert_array_equal(rows.codes[0, rows.columns], whole)
     np.testing.assert_array_equal(rows.codes[2][rows.codes[2] != GAP], short)
 

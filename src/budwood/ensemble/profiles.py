@@ -43,9 +43,8 @@ class Model(NamedTuple):
 
 
 def compose(reference: Survey, rows: NDArray[np.int32], prior: Composition | None) -> Composition:
-    letters, alignment = len(reference.background), reference.alignment
-    counts = np.zeros((letters + 2, alignment.shape[1]), np.float32)
-    _count_residues(alignment, reference.spans, rows, weights(reference, rows), counts)
+    letters, weight = len(reference.background), weights(reference, rows)
+    counts = count_residues(reference.alignment, reference.spans, rows, weight, letters)
     residues, gaps = counts[:-1].sum(0), counts[-1]
     if prior is None:
         counts = counts[:letters] + 0.5 * reference.background[:, None]
@@ -56,6 +55,19 @@ def compose(reference: Survey, rows: NDArray[np.int32], prior: Composition | Non
     return Composition(counts / counts.sum(0), occupancy)
 
 
+def count_residues(
+    alignment: NDArray[np.uint8],
+    spans: NDArray[np.int64],
+    rows: NDArray[np.int32],
+    weight: NDArray[np.float32],
+    letters: int,
+) -> NDArray[np.float32]:
+    """Add up, by column, each state, then ambiguities, then gaps between residues."""
+    counts = np.zeros((letters + 2, alignment.shape[1]), np.float32)
+    _count_residues(alignment, spans, rows, weight, counts)
+    return counts
+
+
 @kernel
 def _count_residues(
     alignment: NDArray[np.uint8],
@@ -64,7 +76,6 @@ def _count_residues(
     weight: NDArray[np.float32],
     counts: NDArray[np.float32],
 ) -> None:
-    """Add up each state, then ambiguities, then gaps between residues."""
     letters = len(counts) - 2
     for index in range(len(rows)):
         row = rows[index]

@@ -150,11 +150,11 @@ def _rebuild(family: Family, size: int) -> Models:
     weakest = members[np.argsort(family.fit[members], kind="stable")[: size // 2]]
     weakest = weakest[family.fit[weakest] < SURE]
     rows = np.sort(np.append(weakest, np.setdiff1d(members, weakest))[:size])
-    aligned = align_to(family.built.models[0], family.sequences.take(rows), family.alphabet.size)
+    aligned, weight = align_to(family.built.models[0], family.sequences.take(rows), family.alphabet)
     fold, unseen = np.arange(len(rows)) % _FOLDS + 1, np.zeros(len(family.member), np.int64)
     folds = min(len(rows), _FOLDS) if len(rows) > 1 else 0
     unseen[rows] = np.minimum(fold, folds)
-    models = [estimate(aligned, fold != left, family.alphabet) for left in range(folds + 1)]
+    models = [estimate(aligned, weight * (fold != left)) for left in range(folds + 1)]
     return Models(models, rows, unseen)
 
 

@@ -16,7 +16,7 @@ _CANDIDATES = 48  # For the first sequence.
 _WITNESSES = 64  # Sequences with which a candidate is compared.
 _PIECES = 400  # Fragments of members, at each length.
 _SHORTEST, _LONGEST = 8, 500
-_MISSED = 0.005, 0.03  # Shares of very short and of nearly whole pieces below the threshold.
+_MISSED = 0.001, 0.035  # Shares of very short and of nearly whole pieces below the threshold.
 _CHANCE = -2.0  # Bits that unrelated sequences often reach.
 _FAINT = 20.0  # Bits below which a member is barely recognised.
 _FAINT_SHARES = 0.1, 0.25  # Allowed in a small family, and in one whose model has seen more.
@@ -78,7 +78,7 @@ def _thresholds(family: Family) -> NDArray[np.float64]:
         starts = sequences.offsets[rows] + (np.arange(_PIECES) * 0.618034 % 1 * spare).astype(int)
         pieces = Batch.from_rows(sequences.data[starts[:, None] + np.arange(int(size))])
         bits = score_strands(built.models, built.unseen[rows], pieces, family.alphabet)[0]
-        missed = _MISSED[0] + _MISSED[1] * (size / whole) ** 3
+        missed = _MISSED[0] + _MISSED[1] * (size / whole) ** 5
         sizes.append(size)
         limits.append(min(float(np.quantile(bits, missed)), THRESHOLD))
         size *= 1.25

@@ -1,17 +1,14 @@
 """A profile HMM that is re-estimated from the sequences aligned to it, with no multiple aligner."""
 
-from functools import cache
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import DNA, GAP, N_CODES, Alphabet
+from budwood.core.alphabet import GAP, N_CODES, Alphabet
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch
 from budwood.core.simd import LANES
 from budwood.ensemble.band import align_along
-from budwood.ensemble.profiles import Model, count_moves, join, pack
+from budwood.ensemble.profiles import Model, join
 from budwood.ensemble.viterbi import (
     BIT,
     CELL_BLOCK,
@@ -22,110 +19,85 @@ from budwood.ensemble.viterbi import (
     new_matrix,
     trace,
 )
-from budwood.likelihood.model import Model as Substitution
+from budwood.families.estimates import (
+    Counts,
+    Rows,
+    as_model,
+    count,
+    estimate_whole,
+    spans_of,
+    variety,
+)
 
 MAX_STATES = 2000  # Enough to show homology; it keeps the time linear in the length of a genome.
-_BLUR = 0.9  # The prior's share of the emissions of a model of one sequence.
-_VARIETY = 8.0  # Further residues to a column that halve that share.
+_TRUST = 0.4  # In residues, beside moves: a flat model reaches the members that it has not seen.
 _BONUS = 0.2  # Bits for each aligned residue, or a distant member would be clipped away.
-# Prior counts of moves, from and to match, insert and delete; Plan 7 lacks two of them.
-_MOVES = np.array([[2.88, 0.06, 0.06], [0.4, 0.6, 1e-9], [0.4, 1e-9, 0.6]], np.float32)
+
+Weights = NDArray[np.float32]
 
 
-class Rows(NamedTuple):
-    """Aligned sequences, and the columns that get a match state."""
-
-    codes: NDArray[np.uint8]
-    spans: NDArray[np.int64]  # (row, 2): from its first residue to past its last.
-    weight: NDArray[np.float32]  # Sums to 1.
-    columns: NDArray[np.int32]
-
-
-@cache
-def prior(alphabet: Alphabet) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return the background, and the chances (to, from) of a residue in a distant relative."""
-    if alphabet is DNA:
-        model, distance = Substitution("K80", (1.0, 2.5)), 0.6
-    else:
-        model, distance = Substitution("BLOSUM62"), 1.5
-    return model.frequencies.astype(np.float32), model.transitions(distance).T.astype(np.float32)
-
-
-def describe_rows(codes: NDArray[np.uint8], letters: int) -> Rows:
-    """Weigh the rows, and choose the columns that most of those which span them use."""
-    filled = codes != GAP
-    ends = filled.argmax(1), codes.shape[1] - filled[:, ::-1].argmax(1)
-    spans, weight = np.column_stack(ends), np.zeros(len(codes), np.float32)
-    _weigh(codes, letters, weight)
+def describe_rows(codes: NDArray[np.uint8], alphabet: Alphabet) -> tuple[Rows, Weights]:
+    """Choose the columns that most of the rows which span them use, and weigh the rows."""
+    spans, weight = spans_of(codes), np.zeros(len(codes), np.float32)
+    _weigh(codes, alphabet.size, weight)
     weight /= weight.sum()
-    residues = weight @ filled
-    entering, leaving = (np.bincount(end, weight, codes.shape[1] + 1) for end in ends)
+    residues = weight @ (codes != GAP)
+    entering, leaving = (np.bincount(end, weight, codes.shape[1] + 1) for end in spans.T)
     spanning = np.cumsum(entering - leaving)[:-1]
     wanted = (2 * residues >= spanning) & (4 * residues >= residues.max())
-    return Rows(codes, spans, weight, np.flatnonzero(wanted).astype(np.int32))
+    return Rows(codes, spans, np.flatnonzero(wanted).astype(np.int32), alphabet), weight
 
 
 @kernel
 def _weigh(codes: NDArray[np.uint8], letters: int, weight: NDArray[np.float32]) -> None:
     """Henikoff's position-based weights, in which a column counts less the more gaps it has."""
-    count, width = codes.shape
+    rows, width = codes.shape
     tally = np.zeros((width, N_CODES), np.float32)
-    for row in range(count):
+    for row in range(rows):
         for column in range(width):
             tally[column, codes[row, column]] += 1
     for column in range(width):
         kinds = 0
         for code in range(letters):
             kinds += tally[column, code] > 0
-        filled = (count - tally[column, GAP]) / count
+        filled = (rows - tally[column, GAP]) / rows
         for code in range(N_CODES):
             seen = tally[column, code]
             tally[column, code] = filled * filled / (kinds * seen) if code < letters and seen else 0
-    for row in range(count):
+    for row in range(rows):
         total = 1e-3
         for column in range(width):
             total += tally[column, codes[row, column]]
         weight[row] = total
 
 
-def estimate(rows: Rows, chosen: NDArray[np.bool_], alphabet: Alphabet) -> Model:
-    """Build the model of some rows. The less they vary, the more it leans on the prior."""
-    background, exchange = prior(alphabet)
-    members = np.flatnonzero(chosen).astype(np.int32)
-    weight = rows.weight[members] / rows.weight[members].sum()
-    states = np.arange(len(rows.columns), dtype=np.int32)
-    cells = rows.codes[members][:, rows.columns].astype(np.int64) * len(states) + states
-    counts = np.bincount(cells.ravel(), np.repeat(weight, len(states)), N_CODES * len(states))
-    seen = counts.reshape(N_CODES, -1)[: alphabet.size] + 1e-4 * background[:, None]
-    depth = seen.sum(0)
-    seen /= depth
-    variety = np.exp(-(seen * np.log(seen)).sum(0) @ depth / depth.sum())  # Residues to a column.
-    blur = _BLUR / (1 + (variety - 1) * depth / _VARIETY)
-    emissions = seen + blur * (exchange @ seen - seen)
-
-    evidence = np.float32(min(len(members), variety**1.5))  # In sequences.
-    moves = count_moves(rows.codes, rows.spans, members, weight * evidence, rows.columns)
-    moves += _MOVES[:, :, None]
-    return pack(emissions / background[:, None], moves / moves.sum(1, keepdims=True), states)
+def estimate(rows: Rows, weight: Weights) -> Model:
+    """Build the model of the rows that have weight. The less they vary, the less they count."""
+    members = np.flatnonzero(weight).astype(np.int32)
+    residues, moves = count(rows, members, weight[members] / weight.sum())
+    usual = np.exp(np.average(np.log(variety(residues)), weights=residues.sum(0)))
+    evidence = np.float32(min(len(members), usual**1.5))  # In sequences.
+    counts = Counts(_TRUST * evidence * residues, evidence * moves)
+    return as_model(estimate_whole(counts, rows.alphabet), rows)
 
 
 def model_of(sequence: NDArray[np.uint8], alphabet: Alphabet) -> Model:
     """Build the model of one sequence, or of the middle of a long one."""
     middle = sequence[max(len(sequence) - MAX_STATES, 0) // 2 :][:MAX_STATES]
-    rows = describe_rows(middle[None].copy(), alphabet.size)
-    return estimate(rows, np.ones(1, np.bool_), alphabet)
+    return estimate(*describe_rows(middle[None].copy(), alphabet))
 
 
-def align_to(model: Model, sequences: Batch, letters: int) -> Rows:
+def align_to(model: Model, sequences: Batch, alphabet: Alphabet) -> tuple[Rows, Weights]:
     """Align sequences to a model. Insertions and overhangs that many share become columns."""
-    data, offsets = np.minimum(sequences.data, letters), sequences.offsets
+    data, offsets = np.minimum(sequences.data, alphabet.size), sequences.offsets
     states = np.empty(len(data), np.int32)
     matrix = new_matrix(int(sequences.lengths.max()), model.length)
-    profiles = join([model])
+    numbered = np.arange(len(model.columns), dtype=np.int32)  # So that a path is of states.
+    profiles = join([model._replace(columns=numbered)])
     profiles.scores[:, EMIT:] += int(_BONUS * BIT)
     _trace_all(profiles, data, offsets, matrix, np.empty((1, 2), np.int64), states)
     room = max(MAX_STATES - model.length, 0) // 2
-    return describe_rows(_lay_out(data, offsets, states, model.length, room), letters)
+    return describe_rows(_lay_out(data, offsets, states, model.length, room), alphabet)
 
 
 @kernel
@@ -166,9 +138,9 @@ def _lay_out(
     room: int,
 ) -> NDArray[np.uint8]:
     """Return rows with insertions flush left, and up to `room` residues past the model's ends."""
-    count = len(offsets) - 1
+    sequences = len(offsets) - 1
     before = np.zeros(length + 1, np.int64)  # The most residues inserted before each state.
-    for index in range(count):
+    for index in range(sequences):
         last, run = -1, 0
         for at in range(offsets[index], offsets[index + 1]):
             if states[at] < 0:
@@ -182,8 +154,8 @@ def _lay_out(
     column = np.empty(length + 1, np.int64)
     for state in range(length + 1):
         column[state] = before[state] + (column[state - 1] + 1 if state else 0)
-    rows = np.empty((count, column[length]), np.uint8)
-    for index in range(count):
+    rows = np.empty((sequences, column[length]), np.uint8)
+    for index in range(sequences):
         for place in range(rows.shape[1]):
             rows[index, place] = GAP
         start, stop = offsets[index], offsets[index + 1]

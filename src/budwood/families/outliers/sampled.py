@@ -5,15 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import DNA, GAP, Alphabet
+from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
-from budwood.ensemble.decompose import nested_pieces
-from budwood.ensemble.profiles import Model
-from budwood.families.outliers.model import describe_rows, estimate
+from budwood.families.models import Splitting, nested_models
 from budwood.families.outliers.scoring import flipped, score_strands
 from budwood.families.outliers.verdict import MIN_SEQUENCES
-from budwood.inference.distance_trees import nj
-from budwood.inference.distances import pairwise_distances
 from budwood.msa.strands import find_reversed
 from budwood.msa.subset import align_subset
 
@@ -36,10 +32,11 @@ def score_by_samples(
     """
     count = len(sequences)
     size = min(max(round(sampling.share * count), MIN_SEQUENCES), _LARGEST_SAMPLE, count)
+    splitting = Splitting(sampling.subset_size or size, share=0, identity=1)
     first, worst = np.zeros(count, np.int64), np.full(count, np.inf)
     for trial in range(sampling.trials):
         sample = sequences.take((trial * size + np.arange(size)) % count)
-        models = _ensemble(align_quickly(sample, alphabet, threads), alphabet, sampling.subset_size)
+        models = nested_models(align_quickly(sample, alphabet, threads), splitting, alphabet).models
         bits = [score_strands([model], first, sequences, alphabet, threads)[0] for model in models]
         worst = np.minimum(worst, np.max(bits, axis=0) - np.log2(len(models)))
     return worst
@@ -51,17 +48,3 @@ def align_quickly(sequences: Batch, alphabet: Alphabet, threads: int) -> NDArray
         opposed = find_reversed(sequences, np.ones(len(sequences), np.int64))
         sequences = flipped(sequences, np.flatnonzero(opposed))
     return align_subset(sequences, alphabet, effort="quick", threads=threads).rows(sequences.data)
-
-
-def _ensemble(rows: NDArray[np.uint8], alphabet: Alphabet, subset_size: int | None) -> list[Model]:
-    subsets = [rows]
-    if subset_size and len(rows) > subset_size:
-        distances = pairwise_distances(rows, alphabet).matrix
-        tree = nj(distances, [str(row) for row in range(len(rows))])
-        tips = np.array(tree.tip_names, np.int64)
-        subsets = [rows[tips[piece.rows]] for piece in nested_pieces(tree, subset_size)]
-    used = (subset.compress((subset != GAP).any(0), axis=1) for subset in subsets)
-    return [
-        estimate(describe_rows(subset, alphabet.size), np.ones(len(subset), np.bool_), alphabet)
-        for subset in used
-    ]

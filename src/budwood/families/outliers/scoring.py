@@ -11,7 +11,7 @@ from budwood.core.workers import run_all
 from budwood.ensemble.composition import composition_discount
 from budwood.ensemble.forward import forward
 from budwood.ensemble.profiles import Model, join
-from budwood.families.outliers.model import prior
+from budwood.families.estimates import substitution
 from budwood.msa.strands import turn
 
 _CHUNK = 256
@@ -35,7 +35,7 @@ def score_strands(
     threads: int = 1,
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Score sequence i with model `which[i]`; also tell where the other strand was better."""
-    profiles, background = join(models), prior(alphabet)[0]
+    profiles, background = join(models), substitution(alphabet)[0]
     bits, opposite = np.empty(len(sequences)), np.zeros(len(sequences), np.bool_)
 
     def score(rows: NDArray[np.int64], batch: Batch) -> NDArray[np.float32]:
