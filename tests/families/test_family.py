@@ -16,14 +16,15 @@ from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
 from budwood.core.translation import six_frames
 from budwood.ensemble.composition import ENTER, LEAVE, PRIOR_WEIGHTS, WINDOWS, composition_discount
-from budwood.families.models import Splitting, nested_models, substitution
+from budwood.families.estimates import substitution
+from budwood.families.models import Splitting, nested_models
 from budwood.families.peptides import SHORTEST, find_peptides
 from budwood.families.search import score_families
 from budwood.formats import files
 from budwood.formats.families import read_families
 
 build, classify = budwood.family.build, budwood.family.classify
-BACKGROUND = substitution()[0] / substitution()[0].sum(dtype=np.float64)
+BACKGROUND = substitution(PROTEIN)[0] / substitution(PROTEIN)[0].sum(dtype=np.float64)
 
 
 def simulate(seed, tips=48, width=120, length=0.15):
@@ -232,7 +233,7 @@ def test_discount_agrees_with_plain_counts():
                 regimes[regime] *= seen / (np.sum(before < 20) + weight)
             expected.append(BACKGROUND[code] / regimes.sum())
             regimes = regimes / regimes.sum() @ [[1 - ENTER, ENTER], [LEAVE, 1 - LEAVE]]
-    found = composition_discount(Batch.from_rows(rows), substitution()[0])
+    found = composition_discount(Batch.from_rows(rows), substitution(PROTEIN)[0])
     assert found == pytest.approx(expected, rel=1e-4)
 
 
@@ -322,6 +323,25 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "out.tsv").read_text() == printed
     assert main(["family", "classify", "families", "q.fa"]) == 2
     assert "not a database" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("output", ["q.fa", "db/families.tsv", "db/models/arrays.bin"])
+def test_the_table_replaces_neither_queries_nor_database(database, tmp_path, output):
+    shutil.copytree(database.folder, tmp_path / "db")
+    (tmp_path / "q.fa").write_text(fasta({"q": MEMBER}))
+    with pytest.raises(InputError, match="is an input"):
+        classify(tmp_path / "db", tmp_path / "q.fa", tmp_path / output, force=True)
+
+
+def test_a_stray_member_is_warned_of_and_dropped_only_when_asked(caplog):
+    aligned = TRAINING["f0"] | {"stray": FAMILIES["f3"]["f3_0"]}
+    raw = bare(aligned)
+    assert one(build({"f0": raw}), MEMBER).family == "f0"
+    assert "family 'f0': these show no homology" in caplog.text and "'stray'" in caplog.text
+    for rows in (aligned, raw):
+        database = build({"f0": rows}, drop_outliers=True)
+        assert database.families[0].sequences == len(TRAINING["f0"])
+        assert one(database, MEMBER).family is None
 
 
 def test_quarters_of_pfam_seeds(shared):

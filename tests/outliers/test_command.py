@@ -91,6 +91,28 @@ def test_many_files_are_judged_apart(run, rows, capsys):
     assert "warning: few/a.fasta: not judged: too few" in capsys.readouterr().err
 
 
+def test_a_folder_gives_a_folder_however_few_its_files(run):
+    Path("genes").mkdir()
+    Path("genes/a.fasta").write_text(Path("a.fasta").read_text())
+    Path("genes/.hidden").write_text("no sequences")
+    assert flagged(run("genes", "--cleaned", "one")) == ["odd"]
+    run("a.fasta", "--cleaned", "two/")
+    assert [Path(it, "a.fasta").read_text().count(">") for it in ("one", "two")] == [12, 12]
+    assert command("outliers", "genes", "--cleaned", "genes", "--force") == 2
+
+
+def test_each_family_of_a_stockholm_file_is_judged_apart(run, rows):
+    lines = [f"{name} {row}\n" for name, row in rows.items()]
+    head = "# STOCKHOLM 1.0\n#=GF AC PF0000{}.7\n#=GF RA Sj\xf6lander\n"
+    both = "".join([head.format(1), *lines, "//\n", head.format(2), *lines[:-1], "//\n"])
+    Path("seed.sto").write_bytes(both.encode("latin-1"))
+    table = run("seed.sto", "--cleaned", "clean")
+    assert [row["file"] for row in table] == ["seed.sto#PF00001"] * 13 + ["seed.sto#PF00002"] * 12
+    assert flagged(table) == ["odd"]
+    built = budwood.family.build("clean").families
+    assert [(it.family, it.sequences) for it in built] == [("PF00001", 12), ("PF00002", 12)]
+
+
 def test_only_the_long_branch_is_flagged(run):
     table = run("star.nwk", "--outgroup", "out", "--cleaned", "clean.nwk")
     assert flagged(table) == ["long"]
@@ -144,6 +166,7 @@ def test_report_is_written_beside_the_table(run):
         ("a.fasta --tree star.nwk", "the names differ"),
         ("a.fasta --trials 2", "goes with --method ensemble or hmm"),
         ("a.fasta --method hmm --sample-share 2", "between 0 and 1"),
+        ("a.fasta --seed -1", "--seed"),
         ("a.fasta --threshold nan", "finite"),
         ("a.fasta --cleaned a.fasta --force", "is an input"),
         ("a.fasta --cleaned star.nwk", "exists"),

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import Count, Output, RunOptions
+from budwood.cli.options import INPUT, Count, Output, RunOptions
 from budwood.cli.terminal import call_or_print, reporting
 from budwood.cli.tree import Input
 from budwood.cli.tree import Output as OptionalOutput
+from budwood.core.choices import AlphabetName
 
 _METHOD = Group("Method", sort_key=1)
 
@@ -32,6 +33,7 @@ _SPLITTING, _RUN = SplittingOptions(), RunOptions()
 def build(
     *families: Input,
     output: Output,
+    drop_outliers: Annotated[bool, Parameter(group=INPUT)] = False,
     splitting: SplittingOptions = _SPLITTING,
     run: RunOptions = _RUN,
 ) -> None:
@@ -45,11 +47,14 @@ def build(
         A file for each family, aligned or not; folders of such files; or Stockholm files of many.
     output
         Folder for the database.
+    drop_outliers
+        Leave out the sequences that are not homologous to the majority of their family.
     """
     with reporting(run.quiet):
         budwood.family.build(
             families,
             output,
+            drop_outliers=drop_outliers,
             threads=run.threads,
             seed=run.seed,
             force=run.force,
@@ -64,7 +69,7 @@ def classify(
     *,
     output: OptionalOutput = None,
     evalue: Annotated[float, Parameter(group=_METHOD)] = 0.02,
-    alphabet: Annotated[Literal["protein", "nucleotide"] | None, Parameter(group=_METHOD)] = None,
+    alphabet: Annotated[AlphabetName | None, Parameter(group=_METHOD)] = None,
     run: RunOptions = _RUN,
 ) -> None:
     """Give each sequence its best family, or none.

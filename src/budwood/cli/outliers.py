@@ -40,7 +40,7 @@ class MethodOptions:
 @Parameter(name="*", group=EXTRAS)
 @dataclass(frozen=True, kw_only=True)
 class MoreOutput:
-    cleaned: Path | None = None
+    cleaned: str | None = None  # A `Path` would lose the slash that marks a folder.
     "The input without its outliers: a file, or a folder for several inputs."
     report: Path | None = None
     "A web page with the scores."
@@ -65,7 +65,7 @@ def outliers(
     Parameters
     ----------
     sequences
-        Files of protein or nucleotides, aligned or not, or of trees; - is standard input.
+        Files or folders of sequences, aligned or not, or of trees; - is standard input.
     output
         File for the table. By default, standard output.
     """

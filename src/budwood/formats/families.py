@@ -1,7 +1,7 @@
 """Families of sequences: one to a file, or many in a Stockholm file such as Pfam's."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,26 @@ class Family(NamedTuple):
     name: str = ""
     clan: str = ""
     description: str = ""
+
+
+def each_file(paths: Iterable[FilePath]) -> Iterator[FilePath]:
+    """A folder stands for its files, without the hidden ones and those of its subfolders."""
+    for path in paths:
+        if not Path(path).is_dir():
+            yield path
+            continue
+        files = [it for it in Path(path).iterdir() if not (it.is_dir() or it.name.startswith("."))]
+        if not files:
+            raise InputError(f"{path}: the folder holds no file")
+        yield from sorted(files)
+
+
+def is_stockholm(path: FilePath) -> bool:
+    """A pipe can be read only once, so it is not looked into."""
+    if not Path(path).is_file():
+        return False
+    with naming(path):
+        return bool(_STOCKHOLM.match(next(iter(TextBlocks(path, errors="replace")), "")))
 
 
 def read_families(path: FilePath) -> Iterator[Family]:

@@ -6,15 +6,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from budwood import __version__
 from budwood.core.alphabet import PROTEIN
 from budwood.core.workers import ordered_map
+from budwood.families.estimates import substitution
 from budwood.families.library import Nest, build_library
-from budwood.families.models import Splitting, nested_models, substitution
+from budwood.families.models import Splitting, nested_models
 from budwood.formats.files import FilePath, naming
 from budwood.jobs.family.database import FILES, Database, FamilyInfo, save
 from budwood.jobs.family.inputs import Families, Members, each_family
 from budwood.jobs.options import check_count, check_share, own_threads
+from budwood.jobs.outliers.warn import screen
 from budwood.jobs.store import draft_store
 from budwood.msa.pipeline import align_all
 
@@ -30,6 +34,7 @@ def build(
     subset_size: int = _USUAL.size,
     subset_share: float = _USUAL.share,
     identity: float = _USUAL.identity,
+    drop_outliers: bool = False,
     threads: int | None = None,
     seed: int = 0,
     force: bool = False,
@@ -38,7 +43,8 @@ def build(
 
     `families` are files or folders, or a mapping from each family's name to its file or records.
     A subset is split while it has more than `subset_size` sequences, more than `subset_share` of
-    its family, and a mean pairwise identity below `identity`.
+    its family, and a mean pairwise identity below `identity`. Outliers are warned of in families
+    that need aligning; `drop_outliers` seeks them in all, and leaves them out.
     """
     check_count("--subset-size", subset_size)
     check_share("--subset-share", subset_share)
@@ -48,8 +54,9 @@ def build(
     with own_threads(threads) as cores, draft_store(output, FILES, force=force) as store:
         sources: dict[str, None] = {}
         members = _aligned_first(each_family(families), sources)
-        built = sorted(ordered_map(partial(_model, splitting, seed), members, cores), key=_by_name)
-        library = build_library([nest for _, nest in built], substitution()[0])
+        job = partial(_model, splitting, drop_outliers, seed)
+        built = sorted(ordered_map(job, members, cores), key=_by_name)
+        library = build_library([nest for _, nest in built], substitution(PROTEIN)[0])
         database = Database([info for info, _ in built], library)
         counts = {
             "families": len(database),
@@ -59,7 +66,8 @@ def build(
         if store.folder:
             options = dict(zip(("subset_size", "subset_share", "identity"), splitting, strict=True))
             about = {"program": "budwood", "version": __version__, "command": "family build"}
-            given = {"options": options | {"seed": int(seed)}, "inputs": list(sources)}
+            others = {"drop_outliers": bool(drop_outliers), "seed": int(seed)}
+            given = {"options": options | others, "inputs": list(sources)}
             save(database, store.folder, about | given | counts)
     log.info("Built %s", ", ".join(f"{what}: {count:,}" for what, count in counts.items()))
     return replace(database, folder=None if output is None else Path(output).absolute())
@@ -82,9 +90,16 @@ def _aligned_first(families: Iterable[Members], sources: dict[str, None]) -> Ite
         yield members
 
 
-def _model(splitting: Splitting, seed: int, members: Members) -> tuple[FamilyInfo, Nest]:
-    about, source, codes, alignment = members
-    with naming(f"{source}: family {about.family!r}"):
+def _model(
+    splitting: Splitting, drop: bool, seed: int, members: Members
+) -> tuple[FamilyInfo, Nest]:
+    about, source, names, codes, alignment = members
+    where = f"{source}: family {about.family!r}"
+    if drop or alignment is None:  # The search costs little beside aligning, but not beside models.
+        strays = screen(names, codes, PROTEIN, drop=drop, seed=seed, threads=1, where=where)
+        kept = np.flatnonzero(~(strays & drop))
+        codes, alignment = codes.take(kept), None if alignment is None else alignment[kept]
+    with naming(where):
         if alignment is None:
             alignment = align_all(codes, PROTEIN, seed=seed).msa.rows(codes.data)
         nest = nested_models(alignment, splitting)

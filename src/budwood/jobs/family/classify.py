@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, GAP, INVALID, PROTEIN, UNKNOWN
+from budwood.core.choices import AlphabetName
 from budwood.core.errors import InputError
+from budwood.core.output import SEAL
 from budwood.core.sequences import Batch
 from budwood.core.workers import ordered_map
 from budwood.families.peptides import are_nucleotides, find_peptides
@@ -22,10 +24,10 @@ from budwood.formats.files import FilePath
 from budwood.formats.reads import Reads
 from budwood.formats.table import format_row
 from budwood.jobs.display import frame, summary_html, table_html
-from budwood.jobs.family.database import Database, load
+from budwood.jobs.family.database import FILES, Database, load
 from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.sources import Records, from_files, from_records, is_path
-from budwood.jobs.tree.outputs import check_files, write_files
+from budwood.jobs.tree.outputs import check_files, protect_inputs, write_files
 from budwood.reference.status import (
     LONGEST_QUERY,
     OFF_TARGET,
@@ -39,7 +41,6 @@ from budwood.reference.status import (
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AlphabetName = Literal["protein", "nucleotide"]
 _STATUSES = dict(enumerate(STATUSES)) | {PLACED: "classified", OFF_TARGET: "no_family"}
 _CHUNKS_A_LINE = 100
 log = logging.getLogger(__name__)
@@ -113,6 +114,8 @@ def classify(
     check_count("--seed", seed, least=0)
     check_files(output, force=force)
     opened = database if isinstance(database, Database) else load(database)
+    stored = [opened.folder / name for name in (*FILES, SEAL)] if opened.folder else []
+    protect_inputs([output], [*stored, queries] if is_path(queries) else stored)
     source = from_files([(queries, None)]) if is_path(queries) else from_records(queries)
     chunks, counts = [], Counter[str]()
     with own_threads(threads) as cores:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
 from budwood.families.peptides import are_nucleotides
 from budwood.formats.alignment import Parsed
-from budwood.formats.families import Family, read_families
+from budwood.formats.families import Family, each_file, read_families
 from budwood.formats.files import FilePath, describe, naming
 from budwood.jobs.sequences import Sequences, SequenceSource, load_sequences, sequences_of
 from budwood.jobs.sources import is_path
@@ -28,6 +27,7 @@ class Members(NamedTuple):
 
     about: Family  # Without its ids and rows.
     source: str
+    names: list[str]
     codes: Batch  # Without gaps; each has a known residue.
     alignment: NDArray[np.uint8] | None
 
@@ -53,25 +53,19 @@ def _read(families: Families) -> Iterator[tuple[Family, Sequences]]:
                 raise InputError("a family has no name")
             yield Family(str(name), [], []), load_sequences(source, "the records")
         return
-    for path in _files([families] if is_path(families) else families):
-        for found in read_families(path):
-            with naming(path):
-                parsed = Parsed(found.ids, found.rows, [""] * len(found.ids))
-                sequences = sequences_of(parsed, describe(path))
-            yield found._replace(ids=[], rows=[]), sequences
+    paths = [families] if is_path(families) else list(families)
+    if not all(map(is_path, paths)):
+        raise InputError("give paths, or a mapping from each family's name to its sequences")
+    for path in each_file(paths):
+        yield from load_families(path)
 
 
-def _files(paths: Iterable[FilePath]) -> Iterator[FilePath]:
-    for path in paths:
-        if not is_path(path):
-            raise InputError("give paths, or a mapping from each family's name to its sequences")
-        if not Path(path).is_dir():
-            yield path
-            continue
-        files = [it for it in Path(path).iterdir() if not (it.is_dir() or it.name.startswith("."))]
-        if not files:
-            raise InputError(f"{path}: the folder holds no file")
-        yield from sorted(files)
+def load_families(path: FilePath) -> Iterator[tuple[Family, Sequences]]:
+    for found in read_families(path):
+        with naming(path):
+            parsed = Parsed(found.ids, found.rows, [""] * len(found.ids))
+            sequences = sequences_of(parsed, describe(path))
+        yield found._replace(ids=[], rows=[]), sequences
 
 
 def _check(about: Family, given: Sequences) -> Members:
@@ -100,4 +94,6 @@ def _check(about: Family, given: Sequences) -> Members:
         alignment = PROTEIN.encode(Batch.join(rows).data).reshape(len(rows), -1)[known]
     elif bare.rows != rows:
         log.warning("%s: the rows have gaps but differ in length, so they are aligned anew", where)
-    return Members(about, given.source, codes.take(np.flatnonzero(known)), alignment)
+    return Members(
+        about, given.source, given.named(known), codes.take(np.flatnonzero(known)), alignment
+    )

@@ -1,5 +1,6 @@
 """The inputs without their outliers."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -17,10 +18,10 @@ from budwood.jobs.sequences import Sequences
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
-def cleaned_paths(cleaned: FilePath, inputs: Sequence[Input]) -> list[Path]:
-    """One input gives a file. Several, or a folder that exists, give a file each in that folder."""
-    if len(inputs) > 1 or Path(cleaned).is_dir():
-        stems = folder_names([_unpacked(given.name).stem for given in inputs])
+def cleaned_paths(cleaned: FilePath, inputs: Sequence[Input], from_folder: bool) -> list[Path]:
+    """One input gives a file, unless it came from a folder or `cleaned` is plainly one."""
+    if from_folder or len(inputs) > 1 or Path(cleaned).is_dir() or str(cleaned).endswith(os.sep):
+        stems = folder_names([given.family or _unpacked(given.name).stem for given in inputs])
         suffixes = [".fasta" if given.sequences else ".nwk" for given in inputs]
         return [Path(cleaned, "".join(name)) for name in zip(stems, suffixes, strict=True)]
     if _unpacked(cleaned).suffix.lower() in (".fastq", ".fq"):

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from budwood.core.errors import InputError
 from budwood.core.tree import Tree
 from budwood.formats.alignment import parse_sequences
+from budwood.formats.families import each_file, is_stockholm
 from budwood.formats.files import FilePath, describe, naming, read_text
 from budwood.formats.nexus import NEXUS_HEADER
 from budwood.formats.tree_files import parse_trees
+from budwood.jobs.family.inputs import load_families
 from budwood.jobs.sequences import Sequences, load_sequences, sequences_of
 from budwood.jobs.sources import Records, is_path
 from budwood.jobs.tree.inputs import (
@@ -29,23 +32,30 @@ _MATRIX = re.compile(r"^\s*matrix\b", re.IGNORECASE | re.MULTILINE)
 
 
 class Input(NamedTuple):
-    """One file: a set of sequences, perhaps with their tree, or any number of trees."""
+    """A set of sequences, perhaps with their tree, or all the trees of a file."""
 
     name: str
     sequences: Sequences | None
     trees: Sequence[NamedTree] = ()
+    family: str = ""  # If its file holds several.
 
 
 def sources_of(data: Data) -> list[Any]:
-    """Tell a list of files or trees from the records of one set."""
-    if is_path(data) or isinstance(data, Tree) or hasattr(data, "items"):
-        return [data]
-    items = list(data)
-    several = items and all(is_path(item) or isinstance(item, Tree) for item in items)
-    return items if several else [items]
+    """Tell a list of files, folders or trees from the records of one set."""
+    single = is_path(data) or isinstance(data, Tree) or hasattr(data, "items")
+    items: list[Any] = [data] if single else list(data)  # type: ignore[arg-type]
+    if single or (items and all(is_path(item) or isinstance(item, Tree) for item in items)):
+        return items
+    return [items]
 
 
-def is_file(source: object) -> bool:
+def without_folders(sources: list[Any]) -> list[Any]:
+    return [
+        it for source in sources for it in (each_file([source]) if is_file(source) else [source])
+    ]
+
+
+def is_file(source: object) -> TypeGuard[FilePath]:
     return is_path(source) and not (isinstance(source, str) and source.rstrip().endswith(";"))
 
 
@@ -55,7 +65,12 @@ def load_inputs(sources: list[Any], tree: TreeSource | None) -> list[Input]:
         if (real := Path(path).resolve()) in seen:
             raise InputError(f"{describe(path)} is given twice")
         seen.add(real)
-    inputs = [_load(source, number, len(sources)) for number, source in enumerate(sources, 1)]
+    inputs = []
+    for number, source in enumerate(sources, 1):
+        if is_file(source) and is_stockholm(source):
+            inputs += _of_stockholm(source)
+        else:
+            inputs.append(_load(source, number, len(sources)))
     if tree is not None:
         if len(inputs) > 1 or not (sequences := inputs[0].sequences):
             raise InputError("--tree goes with one file of sequences; trees alone need no option")
@@ -77,6 +92,14 @@ def _load(source: Any, number: int, count: int) -> Input:
         return _of_trees("tree" if count == 1 else f"tree{number}", trees)
     sequences = load_sequences(source)
     return Input(sequences.source, sequences)
+
+
+def _of_stockholm(path: FilePath) -> list[Input]:
+    families = list(load_families(path))
+    if len(families) == 1:
+        return [Input(describe(path), families[0][1])]
+    titled = ((f"{describe(path)}#{about.family}", about, rows) for about, rows in families)
+    return [Input(name, replace(rows, source=name), (), it.family) for name, it, rows in titled]
 
 
 def _of_trees(name: str, trees: list[Tree]) -> Input:

@@ -2,32 +2,33 @@
 
 import logging
 from collections.abc import Sequence
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from budwood.core.choices import AlphabetName, OutlierMethod
-from budwood.core.errors import InputError, some
+from budwood.core.errors import some
 from budwood.core.sequences import Batch
 from budwood.core.workers import ordered_map
 from budwood.families.outliers import Settings, Verdict, find_long_branches, find_outliers
 from budwood.formats.files import FilePath, naming
-from budwood.jobs.options import check_choice, check_count, check_share, own_threads
+from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.outliers.cleaning import cleaned_paths, cleaned_text
-from budwood.jobs.outliers.inputs import Data, Input, is_file, load_inputs, sources_of
+from budwood.jobs.outliers.inputs import (
+    Data,
+    Input,
+    is_file,
+    load_inputs,
+    sources_of,
+    without_folders,
+)
+from budwood.jobs.outliers.options import choose_method, settings_of, spared_names
 from budwood.jobs.outliers.result import UNITS, JudgedSet, OutliersResult
 from budwood.jobs.tree.inputs import NamedTree, TreeSource
-from budwood.jobs.tree.outputs import check_files, report_page, write_files
-from budwood.jobs.tree.root import Outgroup, outgroup_names
+from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
+from budwood.jobs.tree.root import Outgroup
 
-_METHODS_OF = {
-    "deviations": ("edit", "gaps"),
-    "sample_share": ("ensemble", "hmm", "edit"),
-    "subset_size": ("ensemble",),
-    "trials": ("ensemble", "hmm"),
-}
 log = logging.getLogger(__name__)
 
 
@@ -52,7 +53,7 @@ def outliers(
 ) -> OutliersResult:
     """Find the sequences that are not homologous to the majority, or the tips on long branches.
 
-    `data` is a file, a list of files, records or trees; each file or tree is judged by itself.
+    `data` is files, folders, records or trees; each file, family or tree is judged by itself.
     `cleaned` receives the input without its outliers: a file, or a folder for several inputs.
     """
     tuning = {
@@ -64,13 +65,18 @@ def outliers(
     }
     check_choice("--method", method, OutlierMethod)
     check_choice("--alphabet", alphabet, AlphabetName)
+    check_count("--seed", seed, least=0)
     check_files(output, report, force=force)
-    sources = sources_of(data)
+    given_sources = sources_of(data)
+    from_folder = any(Path(source).is_dir() for source in filter(is_file, given_sources))
+    sources = without_folders(given_sources)
     inputs = load_inputs(sources, tree)
-    settings = _settings(_method(method, inputs), tuning)
-    paths = cleaned_paths(cleaned, inputs) if cleaned is not None else []
-    _check_outputs([output, report], paths, [*sources, tree], force)
-    spared = _outgroup(outgroup, inputs)
+    settings = settings_of(choose_method(method, inputs), tuning)
+    paths = cleaned_paths(cleaned, inputs, from_folder) if cleaned is not None else []
+    protect_inputs([output, report, *paths], filter(is_file, [*sources, tree]))
+    for path in paths:
+        check_files(output, report, path, force=force)
+    spared = spared_names(outgroup, inputs)
 
     with own_threads(threads) as workers:
         across = min(workers, len(inputs))
@@ -91,53 +97,6 @@ def outliers(
         contents[path] = cleaned_text(given, sets, path)
     write_files(contents)
     return result
-
-
-def _method(method: OutlierMethod | None, inputs: Sequence[Input]) -> OutlierMethod:
-    chosen = method or ("branches" if inputs[0].trees else "majority")
-    if unfit := [given.name for given in inputs if bool(given.trees) != (chosen == "branches")]:
-        need = "trees, or sequences with --tree" if chosen == "branches" else "sequences alone"
-        raise InputError(f"--method {chosen} takes {need}, unlike {some(unfit)}")
-    return chosen
-
-
-def _settings(method: OutlierMethod, tuning: dict[str, Any]) -> Settings:
-    given = {name: value for name, value in tuning.items() if value is not None}
-    for name, value in given.items():
-        option = f"--{name.replace('_', '-')}"
-        if method not in _METHODS_OF.get(name, (method,)):
-            raise InputError(f"{option} goes with --method {' or '.join(_METHODS_OF[name])}")
-        if not isfinite(value):
-            raise InputError(f"{option} must be a finite number, not {value!r}")
-        if name != "threshold" and value <= 0:
-            raise InputError(f"{option} must be above 0, not {value!r}")
-    if {"threshold", "deviations"} <= given.keys():
-        raise InputError("give either --threshold or --deviations, not both")
-    check_share("--sample-share", tuning["sample_share"])
-    check_count("--subset-size", tuning["subset_size"])
-    check_count("--trials", tuning["trials"])
-    return Settings(method, exact_scores=True, **given)
-
-
-def _check_outputs(
-    named: list[FilePath | None], cleaned: list[Path], sources: list[Any], force: bool
-) -> None:
-    read = {Path(source).resolve() for source in sources if is_file(source)}
-    for path in (*named, *cleaned):
-        if path is not None and Path(path).is_file() and Path(path).resolve() in read:
-            raise InputError(f"{path} is an input, and will not be replaced")
-    for path in cleaned:
-        check_files(*named, path, force=force)
-
-
-def _outgroup(outgroup: Outgroup, inputs: Sequence[Input]) -> set[str]:
-    """Among many files or trees, a name need only be in one."""
-    if not outgroup:
-        return set()
-    names = [name for given in inputs if given.sequences for name in given.sequences.names]
-    names += [name for given in inputs for named in given.trees for name in named.tree.tip_names]
-    where = inputs[0].name if len(inputs) == 1 else "the input"
-    return set(outgroup_names(outgroup, list(dict.fromkeys(names)), where))
 
 
 def _judge_sequences(

@@ -22,16 +22,17 @@ def screen(
     drop: bool,
     seed: int,
     threads: int,
+    where: str = "",
 ) -> NDArray[np.bool_]:
     """Warn of the outliers, and return their mask; the caller drops them if it said it would."""
     verdict = find_outliers(sequences, alphabet, seed=seed, threads=threads)
     flagged = some([names[row] for row in np.flatnonzero(verdict.outlier).tolist()])
+    lead = where and f"{where}: "
     if verdict.undecided and drop:
-        log.warning("no outlier is dropped, as none can be told: %s", verdict.undecided)
+        log.warning("%sno outlier is dropped, as none can be told: %s", lead, verdict.undecided)
     elif flagged and drop:
-        log.warning("dropped, as they show no homology with the majority: %s", flagged)
+        log.warning("%sdropped, as they show no homology with the majority: %s", lead, flagged)
     elif flagged:
-        log.warning(
-            "these show no homology with the majority; --drop-outliers leaves them out: %s", flagged
-        )
+        advice = "--drop-outliers leaves them out"
+        log.warning("%sthese show no homology with the majority; %s: %s", lead, advice, flagged)
     return verdict.outlier

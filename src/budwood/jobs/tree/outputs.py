@@ -45,6 +45,14 @@ def check_files(*paths: FilePath | None, force: bool) -> None:
             raise InputError(f"cannot write {path}: {folder} is not a folder that you may write to")
 
 
+def protect_inputs(outputs: Iterable[FilePath | None], inputs: Iterable[FilePath]) -> None:
+    """Refuse to write over what is read, even with `--force`."""
+    read = {Path(path).resolve() for path in inputs}
+    for path in outputs:
+        if path is not None and Path(path).is_file() and Path(path).resolve() in read:
+            raise InputError(f"{path} is an input, and will not be replaced")
+
+
 def write_files(contents: Mapping[FilePath | None, Iterable[str]]) -> None:
     """Write the texts that have a path, compressed if its extension says so; the first is last."""
     with ExitStack() as stack:
