@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 RELATIONS = {
     "at least": operator.ge,
+    "above": operator.gt,
     "at most": operator.le,
     "under": operator.lt,
 }

@@ -51,8 +51,8 @@ def accuracy(bench: Bench) -> Report:
             defaults.append((split, length, *_at_default(calls, queries, members)))
             what = f"recall, {split} split, {length} length"
             checks += [
-                Check(what, recall[OURS], "at least", hmmer, "the better run of hmmsearch"),
-                Check(f"{what}, BLAST's queries", beside, "at least", blast, BLAST),
+                Check(what, recall[OURS], "above", hmmer, "the better run of hmmsearch"),
+                Check(f"{what}, BLAST's queries", beside, "above", blast, BLAST),
             ]
         share = (1 - recall[OURS]) / (1 - hmmer)
         checks.append(
@@ -89,18 +89,24 @@ def speed(bench: Bench) -> Report:
         ours = _classify(bench, f"speed/budwood-{kind}", database, queries)
         theirs = peers.hmmsearch(bench, f"speed/hmmsearch-{kind}", models, queries)
         seconds[kind] = np.array([ours.cost.cpu, theirs.cost.cpu])
-    rows = [(kind, len(inputs[kind]), *cpu, cpu[1] / cpu[0]) for kind, cpu in seconds.items()]
-    built = database.cost.cpu, models.cost.cpu
-    rows.append(("building from alignments", len(fold.training), *built, built[1] / built[0]))
-    start = seconds.pop("set-up")
-    ratios = {kind: (cpu - start)[1] / (cpu - start)[0] for kind, cpu in seconds.items()}
-    checks = [
-        Check(f"speed over hmmsearch, {kind}", ratio, "at least", 2, "set-up apart")
-        for kind, ratio in ratios.items()
-    ]
-    return Report(
-        checks, [table(("Whole command", "Count", "budwood, s", "HMMER, s", "Ratio"), rows)]
-    )
+    start, rows, checks = seconds["set-up"], [], []
+    for kind, cpu in seconds.items():
+        if kind == "set-up":
+            rows.append((kind, 1, *cpu, "", ""))
+            continue
+        rows.append((kind, len(inputs[kind]), *cpu, _ratio(cpu), _ratio(cpu - start)))
+        checks.append(
+            Check(f"speed over hmmsearch, {kind}", _ratio(cpu), "at least", 2, "whole command")
+        )
+    built = np.array([database.cost.cpu, models.cost.cpu])
+    rows.append(("building from alignments", len(fold.training), *built, _ratio(built), ""))
+    header = "Whole command", "Count", "budwood, s", "HMMER, s", "Ratio", "Ratio, set-up apart"
+    return Report(checks, [table(header, rows)])
+
+
+def _ratio(seconds: np.ndarray) -> float:
+    ours, theirs = seconds
+    return float(theirs / ours)
 
 
 def _run_all(bench: Bench, fold: Fold) -> dict[str, Calls]:

@@ -24,6 +24,8 @@ from benchmarks.outliers.sets import (
 )
 from benchmarks.report import Check, Report, table
 
+PRECISION, RECALL = 0.97, 0.99
+CLEAN = 0.3  # The percentage of true members, whole or not, that may be flagged.
 OTHERS = ("ensemble", "hmm", "edit", "gaps", "branches")
 GROUPS: dict[str, Callable[[Family], bool]] = {
     "all": lambda it: True,
@@ -62,14 +64,14 @@ def outliers(bench: Bench) -> Report:
     precision, recall, _ = accuracy(published)
     basis = f"{len(published)} sets of 100 to 200 sequences of length 100 to 200"
     checks = [
-        Check("precision", precision, "at least", 0.97, basis),
-        Check("recall", recall, "at least", 0.99, basis),
+        Check("precision", precision, "at least", PRECISION, basis),
+        Check("recall", recall, "at least", RECALL, basis),
         Check("CPU s a family", cost.cpu / len(published), "at most", 0.1, "start-up included"),
-        Check("% flagged in clean families", percent_flagged(clean, MEMBER), "under", 0.3),
-        Check("% of half-length fragments", percent_flagged(halves, FRAGMENT), "under", 1),
-        Check("% of quarter-length fragments", percent_flagged(quarters, FRAGMENT), "under", 1),
-        Check("precision with 20% outliers", accuracy(many)[0], "at least", 0.95),
-        Check("recall with 20% outliers", accuracy(many)[1], "at least", 0.95),
+        Check("% flagged in clean families", percent_flagged(clean, MEMBER), "under", CLEAN),
+        Check("% of half-length fragments", percent_flagged(halves, FRAGMENT), "under", CLEAN),
+        Check("% of quarter-length fragments", percent_flagged(quarters, FRAGMENT), "under", CLEAN),
+        Check("precision with 20% outliers", accuracy(many)[0], "at least", PRECISION, "as for 5%"),
+        Check("recall with 20% outliers", accuracy(many)[1], "at least", RECALL, "as for 5%"),
     ]
     rows = [
         (
@@ -96,7 +98,7 @@ def methods(bench: Bench) -> Report:
         best = best_cut(near, method)[0] if method in OTHERS else ""
         rows.append((method, *accuracy(calls)[:2], cost.cpu / len(calls), *accuracy(near), best))
         if method in OTHERS:
-            checks.append(Check("in-clan F1", ours, "at least", accuracy(near)[2], method))
+            checks.append(Check("in-clan F1", ours, "above", accuracy(near)[2], method))
     header = ("Method", "Precision", "Recall", "CPU s a family")
     header += ("In clan: precision", "Recall", "F1", "F1 at the best threshold in hindsight")
     return Report(checks, [table(header, rows)])
