@@ -253,7 +253,8 @@ def test_several_markers_of_which_one_sample_lacks_one(page, tmp_path):
     one, two = kr(tmp_path / "one"), kr(tmp_path / "two")
     assert kr(out) == pytest.approx([0, (one[1] + two[1]) / 2, one[2]])
     visit(page, out / "report.html")
-    assert "Marker" in tour(page)["Tree"]
+    texts = tour(page)
+    assert "Marker" in texts["Tree"] and "one\t27\t" in texts["Overview"]
 
 
 def test_bin(page, tmp_path):

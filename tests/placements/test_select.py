@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import random_tree
-from world import budwood, fasta, strict_json
+from world import World, budwood, fasta, strict_json
 
-from budwood import InputError, placements
+from budwood import InputError, place, placements, profile
 from budwood.inference.clades import made_of
 
 ON_EACH_EDGE = {f"e{edge}": [(edge, 1, 0.5, 0.1)] for edge in range(8)}
@@ -65,6 +65,25 @@ def test_a_clade_with_and_without_its_stem(jplace, taxonomy, clade, crown, stem)
     clade = clade | ({"taxonomy": taxonomy} if "taxon" in clade else {})
     assert placements.extract(given, **clade).ids == [f"e{edge}" for edge in (*crown, *stem)]
     assert placements.extract(given, without_stem=True, **clade).ids == [f"e{e}" for e in crown]
+
+
+def test_a_taxon_of_a_run_is_the_reads_that_have_its_label(tmp_path):
+    world = World.simulate(tmp_path / "ref", tips=24)
+    reads = {f"{tip}_{at}": world.piece(tip, at, 45) for tip in world.rows for at in (0, 200)}
+    options = {"reference": world.folder, "confidence": 0.3, "threads": 1}
+    placed = place(reads, **options)
+    profile({"s": fasta(tmp_path / "s.fa", reads)}, "run", compress=True, **options)
+    missed_by_position = set()
+    for taxon in sorted({"; ".join(own.split("; ")[:6]) for own in world.lineages.values()})[:6]:
+        labelled = [read.id for read in placed.reads if f"{read.lineage};".startswith(f"{taxon};")]
+        assert placements.extract("run", taxon=taxon).ids == labelled
+        assert not labelled or placements.extract(placed, taxon=taxon).ids == labelled
+        by_position = placements.extract("run", taxon=taxon, support=0.95).ids
+        missed_by_position |= {*labelled} - {*by_position}
+    assert missed_by_position
+    (tmp_path / "run/samples/s/reads.tsv.gz").write_text("id\n")
+    with pytest.raises(InputError, match="does not match the placements"):
+        placements.extract("run", taxon=taxon)
 
 
 def test_a_clade_may_span_the_top_of_an_unrooted_tree(jplace, taxonomy):

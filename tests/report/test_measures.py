@@ -12,10 +12,11 @@ from skbio.stats.ordination import pcoa
 from support import random_tree, tip_distances
 
 from budwood.formats.newick import format_newick, parse_newick
-from budwood.jobs.report.lengths import QUANTILES, quantiles
-from budwood.placement.diversity import Points, Sample, distances, diversity, trace
+from budwood.jobs.report.lengths import QUANTILES
+from budwood.jobs.report.tally import LengthTally
+from budwood.placement.diversity import Points, Sample, measure
 from budwood.placement.graft import graft
-from budwood.placement.novelty import find_novel
+from budwood.placement.novelty import far_sums, find_novel
 from budwood.placement.ordination import edge_pca, principal_coordinates
 from budwood.placement.paths import Paths
 
@@ -39,6 +40,17 @@ def as_samples(counts):
     return [Sample(np.flatnonzero(row)[::-1], row[row > 0][::-1].astype(float)) for row in counts]
 
 
+def on_edges(paths, points, counts):
+    reads = (np.bincount(points.edge, row, len(paths.tree)) for row in counts)
+    return [Sample(np.flatnonzero(row), row[row > 0]) for row in reads]
+
+
+def measured(paths, points, counts, pieces=1, **options):
+    rows = np.array_split(np.lexsort((points.distal, points.edge)), pieces)
+    parts = [(Points(*(each[own] for each in points)), as_samples(counts[:, own])) for own in rows]
+    return measure(paths, on_edges(paths, points, counts), parts, **options)
+
+
 def grafted(paths, points, *, pendants):
     names = [f"q{at}" for at in range(len(points.edge))]
     return names, graft(paths.tree, names, points.edge, points.distal, points.pendant * pendants)
@@ -56,8 +68,9 @@ def for_skbio(paths, points, *, pendants):
 def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
     paths, points, counts = scenario(seed)
     whole, bare = (for_skbio(paths, points, pendants=each) for each in (True, False))
-    curves = trace(paths, points, as_samples(counts))
-    for row, found in zip(counts, map(diversity, curves), strict=True):
+    pieces = 1 + seed % 14
+    diversity, distances = measured(paths, points, counts / 7, pieces)
+    for row, found in zip(counts, diversity, strict=True):
         expected = (
             alpha.faith_pd(row, **whole),
             alpha.faith_pd(row, **bare),
@@ -65,7 +78,7 @@ def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
             alpha.phydiv(row, **bare, rooted=False, weight=True),
         )
         assert found[:4] == pytest.approx(expected, abs=1e-12)
-    found = np.array(distances(curves))
+    found = np.array(distances)
     for one, other in product(range(len(counts)), repeat=2):
         pair = counts[one], counts[other]
         expected = (
@@ -74,7 +87,7 @@ def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
             beta.unweighted_unifrac(*pair, **whole),
         )
         assert found[:, one, other] == pytest.approx(expected, abs=1e-12)
-    assert np.array_equal(found, distances(curves, threads=2))
+    assert np.array_equal(found, measured(paths, points, counts / 7, pieces, threads=2)[1])
 
 
 @few
@@ -96,7 +109,7 @@ def test_paths_spread_and_entropies_follow_from_the_grafted_tree(seed):
     assert paths.spread(offsets, *points[:2], weight) == pytest.approx(expected, abs=1e-12)
 
     share = counts[0] / counts[0].sum()
-    found = diversity(trace(paths, points, as_samples(counts))[0])
+    found = measured(paths, points, counts, 3, compare=False)[0][0]
     assert found.quadratic_entropy == pytest.approx(share @ apart @ share / 2, abs=1e-12)
     of_tip = [dict(zip(names, share, strict=True)).get(tip, 0) for tip in tree.tip_names]
     below = [sum(of_tip[start:stop]) for start, stop in zip(*tree.tip_span, strict=True)]
@@ -106,7 +119,7 @@ def test_paths_spread_and_entropies_follow_from_the_grafted_tree(seed):
 
 def test_principal_coordinates_equal_those_of_scikit_bio():
     paths, points, counts = scenario(1, count=30, samples=8)
-    matrix = distances(trace(paths, points, as_samples(counts))).weighted_unifrac
+    matrix = measured(paths, points, counts)[1].weighted_unifrac
     found, expected = (
         principal_coordinates(matrix),
         pcoa(DistanceMatrix(matrix), warn_neg_eigval=False),
@@ -132,7 +145,7 @@ def test_edge_pca_is_the_pca_of_the_imbalance_of_inner_edges(seed):
     sides = np.array([[side(edge, own) for edge in inner] for own in points.edge])
     imbalance = counts @ sides / counts.sum(axis=1, keepdims=True)
     imbalance -= imbalance.mean(axis=0)
-    found, loadings = edge_pca(paths, points, as_samples(counts))
+    found, loadings = edge_pca(paths, on_edges(paths, points, counts))
     assert imbalance @ loadings[inner] == pytest.approx(found.coordinates, abs=1e-7)
     products = found.coordinates @ found.coordinates.T
     assert products == pytest.approx(imbalance @ imbalance.T, abs=1e-9)
@@ -142,9 +155,12 @@ def test_edge_pca_is_the_pca_of_the_imbalance_of_inner_edges(seed):
 @seeds
 def test_quantiles_are_those_of_the_reads(seed):
     rng = np.random.default_rng(seed)
-    values, mass = rng.random(40), rng.integers(1, 30, 40) + rng.random(40)
+    values, mass = rng.integers(60, size=40) / 500, rng.integers(1, 30, 40) + rng.random(40)
     group = rng.permutation(40) % rng.integers(1, 40)
-    for at, found in enumerate(quantiles(values, mass, group, np.argsort(values))):
+    tally = LengthTally()
+    for own in np.array_split(np.arange(40), 3):
+        tally.add(group[own], values[own], mass[own])
+    for at, found in enumerate(tally.quantiles(QUANTILES)):
         own = group == at
         expected = np.quantile(values[own], QUANTILES, weights=mass[own], method="inverted_cdf")
         assert found.tolist() == expected.tolist()
@@ -152,9 +168,8 @@ def test_quantiles_are_those_of_the_reads(seed):
 
 def test_a_population_outranks_a_noisy_fringe_and_wild_reads():
     paths = Paths(parse_newick("((a:0.002,b:0.002):0.5,c:0.5,d:0.5);"))
-    near, fringe, novel, its_neighbour, wild = range(5)
+    # Near reads and their fringe; a population on two edges; wild reads.
     edge, mass = np.array([3, 3, 0, 1, 4]), np.array([5000.0, 200, 40, 20, 5])
     distance = np.array([0, 0.07, 0.07, 0.07, 1.5])
-    found = find_novel(paths, Points(edge, np.zeros(5), distance), distance, mass, 10)
-    assert [each.members.tolist() for each in found] == [[novel, its_neighbour], [wild], [fringe]]
-    assert all(near not in each.members for each in found)
+    sums = far_sums(paths, Points(edge, np.zeros(5), distance), distance, mass)
+    assert find_novel(paths, sums, 10).of_edge.tolist() == [0, 0, -1, 2, 1, -1]

@@ -1,7 +1,11 @@
 """The tables beside the page, and `budwood report`."""
 
+import base64
 import json
+import re
 import shutil
+import tracemalloc
+import zlib
 from itertools import pairwise
 
 import numpy as np
@@ -12,10 +16,16 @@ from support import codes, text
 from world import MODEL, World, budwood, contents, fasta, table
 
 import budwood as library
-from budwood.formats.newick import format_newick
-from budwood.jobs import keepsakes
-from budwood.jobs.report import own_runs, report_files
+from budwood.formats.newick import format_newick, parse_newick
+from budwood.jobs import keepsakes, run_tables
+from budwood.jobs.report import parts as cutting
+from budwood.jobs.report import report_files, shelf
+from budwood.jobs.report.composition import Composition
+from budwood.jobs.report.placed import describe_placements
+from budwood.jobs.report.study import Letters, Study, shelve
+from budwood.placement.paths import Paths
 
+READ = Letters("q", "ACGT")
 JPLACE = {
     "version": 3,
     "tree": "((A:0.1{0},B:0.2{1}):0.05{2},C:0.3{3},D:0.1{4});",
@@ -32,6 +42,12 @@ def world(tmp_path_factory):
 def _private_folders(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.setenv("BUDWOOD_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.chdir(tmp_path)
+
+
+def page_data(page):
+    packed = max(re.findall(rb">\s*([A-Za-z0-9+/=]{200,})\s*<", page), key=len)
+    text = zlib.decompress(base64.b64decode(packed))
+    return json.loads(text, parse_float=lambda number: round(float(number), 7))
 
 
 def noisy(letters, rng, rate):
@@ -104,8 +120,42 @@ def test_a_remade_report_is_the_same_whatever_the_blocks_and_threads(folder, mon
     assert set(report_files(4)) <= set(before)
     for name in report_files(4):
         (folder / name).write_text("stale")
-    monkeypatch.setattr(own_runs, "_BLOCK", 7)
+    monkeypatch.setattr(run_tables, "_BLOCK", 7)
     assert budwood("report", folder, "--threads", 2) == 0 and contents(folder) == before
+
+
+@pytest.mark.parametrize("size", [1, 9])
+def test_the_report_is_the_same_when_the_placements_are_taken_in_parts(folder, monkeypatch, size):
+    before = contents(folder)
+    monkeypatch.setattr(run_tables, "_BLOCK", 7)
+    monkeypatch.setattr(cutting, "_PART", size)
+    library.report(folder)
+    after = contents(folder)
+    assert page_data(after.pop("report.html")) == page_data(before.pop("report.html"))
+    assert after == before
+
+
+def test_memory_stays_level_at_ten_times_the_distinct_reads_on_one_edge(monkeypatch):
+    monkeypatch.setattr(cutting, "_PART", 500)
+    monkeypatch.setattr(shelf, "_IN_MEMORY", 1)
+    paths, peaks = Paths(parse_newick("(a:1,b:1,c:1);")), []
+    for blocks in (1, 4, 40):
+        with shelf.open_shelf() as kept:
+            rng, stored = np.random.default_rng(0), []
+            for block in range(blocks):
+                records = np.zeros(500, cutting.VARIANT)
+                records["key"] = records["record"] = np.arange(500) + 500 * block
+                records["mass"], records["sample"] = 1, block * 2 // blocks
+                records["pendant"] = records["distance"] = rng.random(500) / 10
+                stored.append(kept.put(records))
+            tracemalloc.start()
+            parts = shelve(kept, paths, stored)
+            study = Study("", paths, {}, ["d__D"], parts, lambda _, own: dict.fromkeys(own, READ))
+            describe_placements({"samples": {"a": {}, "b": {}}}, [study], Composition([], []), 1)
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        assert study.reads == 500 * blocks
+    assert peaks[2] < 2 * peaks[1]
 
 
 def test_a_sample_without_reads_has_no_diversity_and_no_distances(folder):

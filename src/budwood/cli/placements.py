@@ -54,7 +54,7 @@ class Limits:
 @dataclass(frozen=True, kw_only=True)
 class CladeOptions:
     taxon: str | None = None
-    "A name such as Bacillus or g__Bacillus, or a lineage."
+    "A name such as Bacillus, or a lineage. Of budwood's own runs, the reads that have this label."
     tips: Names = ()
     "The clade of the common ancestor of these tips, separated by commas."
     node: str | None = None
@@ -63,8 +63,8 @@ class CladeOptions:
     "The clade below the edge with this number in the first input."
     without_stem: Switch = False
     "Do not count the branch that leads to the clade."
-    support: float = 0.95
-    "The share of a sequence's placement weight that must lie in the clade."
+    support: float | None = None
+    "The share of a sequence's placement weight that must lie in the clade; by default 0.95."
 
 
 _SAMPLES, _LINEAGES, _LIMITS = SampleOptions(), LineageOptions(), Limits()

@@ -16,6 +16,7 @@ from budwood.core.sequences import gather, offsets_of, owners
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath, naming, read_text
 from budwood.formats.newick import format_newick, parse_tagged_newick
+from budwood.formats.number_rows import parse_groups
 from budwood.formats.numbers import format_groups
 
 FIELDS = ("edge_num", "likelihood", "like_weight_ratio", "distal_length", "pendant_length")
@@ -24,7 +25,10 @@ _CLOSING = "\n]}\n"
 _ROWS_AT_ONCE = 1 << 14
 _UNPLACED = -1  # APPLES's edge for a query that it could not place.
 _OLD_ROOT_TAG = re.compile(r"\)\[(\d+)\];")  # With no length before it, it reads as a comment.
+_PLAIN_ROWS = re.compile(r'"p"\s*:\s*\[\s*\[([^"{}]*)\]\s*\]')
+_DIGITS = 15  # A float holds any number of so many.
 _json = json.JSONEncoder(allow_nan=False).encode
+_string = json.encoder.encode_basestring_ascii
 _compact = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
 
 
@@ -55,7 +59,7 @@ class JplaceWriter:
         self, ids: Sequence[str], texts: Sequence[bytes], masses: Sequence[float] | None = None
     ) -> None:
         """Add the queries whose text, from `format_placements`, is not empty."""
-        names = map(str.encode, map(json.encoder.encode_basestring_ascii, ids))
+        names = map(str.encode, map(_string, ids))
         if masses is None:
             pairs = zip(texts, names, strict=True)
             entries = [b'{"p":[[%b]],"n":[%b]}' % pair for pair in pairs if pair[0]]
@@ -126,20 +130,29 @@ def format_jplace(jplace: Jplace) -> Iterator[str]:
     for start in range(0, len(jplace.names), _ROWS_AT_ONCE):
         offsets = jplace.offsets[start : start + _ROWS_AT_ONCE + 1]
         span = slice(offsets[0], offsets[-1])
-        columns = (*jplace.columns, *jplace.others.values())
-        rows = list(zip(*(_with_nulls(column[span]) for column in columns), strict=True))
-        ends = pairwise((offsets - offsets[0]).tolist())
-        entries = [
-            {"p": rows[first:stop], "n": [names[0][0]]}
+        columns = [column[span] for column in (*jplace.columns, *jplace.others.values())]
+        texts = _row_texts(columns, offsets - offsets[0])
+        entries = (
+            f'{{"p":{text},"n":[{_string(names[0][0])}]}}'
             if len(names) == 1 and names[0][1] == 1
-            else {"p": rows[first:stop], "nm": names}
-            for (first, stop), names in zip(
-                ends, jplace.names[start : start + _ROWS_AT_ONCE], strict=True
-            )
-        ]
-        # A quote inside a string is escaped, so this matches only between entries.
-        yield "," * (start > 0) + "\n" + _compact(entries)[1:-1].replace(',{"p":', ',\n{"p":')
+            else f'{{"p":{text},"nm":{_compact(names)}}}'
+            for text, names in zip(texts, jplace.names[start : start + _ROWS_AT_ONCE], strict=True)
+        )
+        yield "," * (start > 0) + "\n" + ",\n".join(entries)
     yield _CLOSING
+
+
+def _row_texts(columns: Sequence[NDArray[Any]], offsets: NDArray[np.int64]) -> list[str]:
+    """Return each entry's rows as JSON. The kernel prints them if it would lose no digit."""
+    if len(columns) == len(FIELDS) and np.diff(offsets).all():
+        values = np.stack(columns, axis=1, dtype=np.float64)
+        if (largest := np.abs(values).max(axis=0, initial=1)).max() < 10**_DIGITS:
+            decimals = _DIGITS - 1 - np.log10(largest).astype(np.int64)
+            if np.array_equal(np.rint(values * 10.0**decimals) / 10.0**decimals, values):
+                texts = format_groups(values, decimals.tolist(), offsets, b",", b"],[")
+                return [f"[[{text.decode()}]]" for text in texts]
+    rows = list(zip(*map(_with_nulls, columns), strict=True))
+    return [_compact(rows[start:stop]) for start, stop in pairwise(offsets.tolist())]
 
 
 def _with_nulls(column: NDArray[Any]) -> list[Any]:
@@ -155,10 +168,8 @@ def read_jplace(path: FilePath) -> Jplace:
 
 
 def parse_jplace(text: str) -> Jplace:
-    entries = _Entries()
     try:
-        document = json.loads(text, strict=False, object_hook=entries.add, parse_constant=_null)
-        return _jplace(document, entries)
+        return _jplace(*_parse_plain(text) or _parse_any(text))
     except InputError:
         raise
     except KeyError as error:
@@ -167,6 +178,31 @@ def parse_jplace(text: str) -> Jplace:
         raise InputError(f"not a jplace file: its JSON is broken or cut short ({error})") from error
     except (ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
         raise InputError(f"not a jplace file: {error}") from error
+
+
+def _parse_any(text: str) -> tuple[dict[str, Any], "_Entries"]:
+    entries = _Entries()
+    return json.loads(text, strict=False, object_hook=entries.add, parse_constant=_null), entries
+
+
+def _parse_plain(text: str) -> tuple[dict[str, Any], "_Entries"] | None:
+    """If every row is five plain numbers, as most programs write, leave only the rest to `json`."""
+    pieces = _PLAIN_ROWS.split(text)
+    rest, texts, blocks = '"p":[]'.join(pieces[::2]), pieces[1::2], []
+    for start in range(0, len(texts), _ROWS_AT_ONCE):
+        if (block := parse_groups(texts[start : start + _ROWS_AT_ONCE], len(FIELDS))) is None:
+            return None
+        blocks.append(block)
+    count = len(texts)
+    del pieces, texts
+    try:
+        document, entries = _parse_any(rest)
+    except json.JSONDecodeError:  # Its line and column should be those of the whole text.
+        return None
+    if len(entries.sizes) != count or any(entries.sizes):
+        return None
+    entries.fill(blocks)
+    return document, entries
 
 
 def _null(_: str) -> None:
@@ -191,6 +227,11 @@ class _Entries:
         if len(self._rows) >= _ROWS_AT_ONCE:
             self._pack()
         return None
+
+    def fill(self, blocks: Sequence[tuple[NDArray[np.float64], NDArray[np.int64]]]) -> None:
+        """Give the entries, which have no rows, those from `parse_groups`."""
+        self.sizes = [size for _, sizes in blocks for size in sizes.tolist()]
+        self._packed = [list(rows.T) for rows, _ in blocks]
 
     def columns(self, count: int) -> list[NDArray[Any]]:
         self._pack()

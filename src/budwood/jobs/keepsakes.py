@@ -18,7 +18,7 @@ class SequenceLog:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self._seen: set[object] = set()
+        self._seen: set[int] = set()  # Hashes, as long reads would fill the memory.
         self._records = 0
         stream.write(b"record\tid\tsequence\tmate\n")
 
@@ -27,10 +27,10 @@ class SequenceLog:
         lines = []
         for name, key in zip(ids, keys, strict=True):
             self._records += 1
-            if key not in self._seen:
+            if hash(key) not in self._seen:
                 if len(self._seen) == _REMEMBERED:
                     self._seen.clear()
-                self._seen.add(key)
+                self._seen.add(hash(key))
                 letters = key if isinstance(key, tuple) else (key, b"")
                 lines.append(b"%d\t%b\t%b\t%b\n" % (self._records, name.encode(), *letters))
         self._stream.write(b"".join(lines))

@@ -2,10 +2,12 @@
 
 Lay a tree's edges end to end on a line. A sample is then a step function: the share of its reads
 that lie beyond each point, seen from the root. Every measure here is an integral of such
-functions. Pendant edges make a second line, for the measures of the grafted tree.
+functions. Pendant edges make a second line, for the measures of the grafted tree. Integrals add
+up, so the placements can come a stretch of the line at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +30,7 @@ class Points(NamedTuple):
 
 
 class Sample(NamedTuple):
-    point: NDArray[np.int64]  # Distinct rows of the `Points`; at least one.
+    point: Nodes  # Distinct rows of the `Points`, or edges.
     mass: Floats  # Positive.
 
 
@@ -57,33 +59,84 @@ class Distances(NamedTuple):
     unweighted_unifrac: Floats
 
 
-def trace(paths: Paths, points: Points, samples: Sequence[Sample]) -> list[Curves]:
-    edge_starts = np.append(0, np.cumsum(paths.tree.length[:-1]))
-    pendant_starts = np.append(0, np.cumsum(points.pendant))
-    return [
-        Curves(_on_tree(paths, edge_starts, points, sample), _on_pendants(pendant_starts, sample))
-        for sample in samples
-    ]
+def measure(
+    paths: Paths,
+    on_edges: Sequence[Sample],
+    parts: Iterable[tuple[Points, Sequence[Sample]]],
+    *,
+    compare: bool = True,
+    threads: int = 1,
+) -> tuple[list[Diversity], Distances | None]:
+    """`on_edges` has each sample's reads by edge, in order; none is empty.
+
+    `parts` has the same reads by point. No point lies before one of an earlier part.
+    """
+    alpha = np.zeros((len(on_edges), len(Diversity._fields)))
+    sums = np.zeros((2, 2, *[len(on_edges) * compare] * 2))
+    for curves in _trace(paths, on_edges, parts):
+        alpha += [_diversity(each) for each in curves]
+        if compare:
+            sums += [_compare(line, threads) for line in zip(*curves, strict=True)]
+    found = list(map(Diversity._make, alpha.tolist()))
+    if not compare:
+        return found, None
+    (kr, unshared), (on_pendants, unshared_pendants) = sums
+    unshared, covered = unshared + unshared_pendants, alpha[:, 0]
+    either = (covered + covered[:, None] + unshared) / 2
+    return found, Distances(kr, kr + on_pendants, unshared / np.where(either > 0, either, 1))
 
 
-def _on_tree(paths: Paths, starts: Floats, points: Points, sample: Sample) -> Steps:
-    edge, distal = points.edge[sample.point], points.distal[sample.point]
-    order = np.lexsort((distal, edge))
-    edge, distal = edge[order], distal[order]
-    summed = np.append(0, sample.mass[order].cumsum())
-    summed /= summed[-1]
-    before = summed[offsets_of(np.bincount(edge, minlength=len(starts)))[:-1]]
-    outside = before[paths.first]
-    start = np.insert(starts, edge + 1, starts[edge] + distal)
-    share = np.insert(before - outside, edge + 1, summed[1:] - outside[edge])
-    return _steps(np.append(start, starts[-1]), np.append(share, 0))
+def _trace(
+    paths: Paths, on_edges: Sequence[Sample], parts: Iterable[tuple[Points, Sequence[Sample]]]
+) -> Iterator[list[Curves]]:
+    """A part's stretch ends at its last point. The last stretch runs on to the root."""
+    starts = np.append(0, np.cumsum(paths.tree.length[:-1]))
+    walks = [_Walk(paths, starts, sample) for sample in on_edges]
+    root = Points(np.array([paths.tree.root]), np.zeros(1), np.zeros(1))
+    nothing = Sample(np.empty(0, np.int64), np.empty(0))
+    for points, samples in chain(parts, [(root, [nothing] * len(walks))]):
+        edge, place = int(points.edge.max()), starts[points.edge] + points.distal
+        stop, pendant_starts = place.max(), np.append(0, np.cumsum(points.pendant))
+        yield [
+            Curves(
+                walk.on(edge, stop, points.edge[point], place[point], mass),
+                _on_pendants(pendant_starts, point, mass / walk.reads),
+            )
+            for walk, (point, mass) in zip(walks, samples, strict=True)
+        ]
 
 
-def _on_pendants(starts: Floats, sample: Sample) -> Steps:
-    order = np.argsort(sample.point)
+class _Walk:
+    """One sample's way along the line of edges."""
+
+    def __init__(self, paths: Paths, starts: Floats, on_edges: Sample) -> None:
+        self._first, self._starts, self._edges = paths.first, starts, on_edges.point
+        self._summed = np.append(0, on_edges.mass.cumsum())
+        self.reads = self._summed[-1]
+        self._edge, self._place, self._share, self._passed = -1, 0.0, 0.0, 0.0
+
+    def on(self, last: int, stop: float, edge: Nodes, place: Floats, mass: Floats) -> Steps:
+        """Go on to `stop` on the edge `last`, past these reads. Elsewhere, the share is 0."""
+        order = np.lexsort((place, edge))
+        edge, passed = edge[order], np.append(self._passed, mass[order]).cumsum()
+        entered, at = np.arange(self._edge + 1, last + 1), edge - self._edge
+        below = self._before(entered) - self._before(self._first[entered])
+        beyond = passed[1:] - self._before(self._first[edge])
+        start = np.insert(self._starts[entered], at, place[order])
+        share = np.append(self._share, np.insert(below, at, beyond) / self.reads)
+        steps = _steps(np.r_[0, self._place, start, stop], np.r_[0, share, 0])
+        self._edge, self._place, self._share, self._passed = last, stop, share[-1], passed[-1]
+        return steps
+
+    def _before(self, edge: Nodes) -> Floats:
+        return self._summed[np.searchsorted(self._edges, edge)]
+
+
+def _on_pendants(starts: Floats, point: Nodes, shares: Floats) -> Steps:
+    order = np.argsort(point)
     start, share = np.zeros((2, 2 * len(order) + 1))
-    start[1::2], start[2::2] = starts[sample.point[order]], starts[sample.point[order] + 1]
-    share[1::2] = sample.mass[order] / sample.mass.sum()
+    start[1::2], start[2::2] = starts[point[order]], starts[point[order] + 1]
+    share[1::2] = shares[order]
     return _steps(start, share)
 
 
@@ -99,7 +152,7 @@ def _covered(steps: Steps) -> float:
     return float(np.diff(steps.start)[steps.share[:-1] > 0].sum())
 
 
-def diversity(curves: Curves) -> Diversity:
+def _diversity(curves: Curves) -> Diversity:
     length, share = np.diff(curves.tree.start), curves.tree.share[:-1]
     inside = (share > 0) & (share < _ALL)
     length, share, rooted = length[inside], share[inside], _covered(curves.tree)
@@ -111,15 +164,6 @@ def diversity(curves: Curves) -> Diversity:
         float((length * share * -np.log(share)).sum()),
         float((length * share * (1 - share)).sum()),
     )
-
-
-def distances(curves: Sequence[Curves], threads: int = 1) -> Distances:
-    kr, unshared = _compare([each.tree for each in curves], threads)
-    more, more_unshared = _compare([each.pendants for each in curves], threads)
-    unshared += more_unshared
-    covered = np.array([_covered(each.tree) + _covered(each.pendants) for each in curves])
-    either = (covered + covered[:, None] + unshared) / 2
-    return Distances(kr, kr + more, unshared / np.where(either > 0, either, 1))
 
 
 def _compare(functions: Sequence[Steps], threads: int) -> tuple[Floats, Floats]:

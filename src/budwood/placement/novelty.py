@@ -12,42 +12,43 @@ FAR = 0.015  # Substitutions per site to the nearest tip. In 16S V4, some genera
 _LEAST_REACH = 0.01
 
 
-class Cluster(NamedTuple):
-    members: NDArray[np.int64]  # Rows of the points, the most abundant first.
-    score: float
+class Clusters(NamedTuple):
+    of_edge: NDArray[np.int64]  # Whose far reads are on each edge, from the best; -1 for none.
+    scores: list[float]
 
 
-def find_novel(
-    paths: Paths, points: Points, distance: Floats, mass: Floats, most: int
-) -> list[Cluster]:
-    """Return the best clusters, best first.
+def far_sums(paths: Paths, points: Points, distance: Floats, mass: Floats) -> Floats:
+    """Return what `find_novel` needs of some reads. The sums of several batches add up."""
+    far = mass * (distance > FAR)
+    excess = np.log(np.maximum(distance, FAR) / FAR)
+    amounts = mass, far, far * excess, far * points.distal, far * points.pendant
+    return np.array([np.bincount(points.edge, each, len(paths.tree)) for each in amounts])
+
+
+def find_novel(paths: Paths, sums: Floats, most: int) -> Clusters:
+    """Find the best clusters.
 
     Each read scores log(distance / `FAR`), so that a few wild reads cannot outweigh a population.
     Sequencing errors also give far reads, but as the fringe of near ones, so the score is scaled by
     the share of the reads on the cluster's edges that are far.
     """
-    far = np.flatnonzero(distance > FAR)
-    edges, group = np.unique(points.edge[far], return_inverse=True)
-    reads = np.bincount(group, mass[far])
-    excess = np.bincount(group, mass[far] * np.log(distance[far] / FAR))
-    distal = np.bincount(group, mass[far] * points.distal[far]) / reads
-    everything = np.bincount(points.edge, mass, len(paths.tree))[edges]
+    edges = np.flatnonzero(sums[1])
+    everything, reads, excess, distal, pendant = sums[:, edges]
+    distal = distal / reads
     # The farther out a lineage lies, the less sure its attachment, and the more its reads scatter.
-    reach = np.maximum(
-        np.bincount(group, mass[far] * points.pendant[far]) / reads / 2, _LEAST_REACH
-    )
+    reach = np.maximum(pendant / reads / 2, _LEAST_REACH)
     free = np.argsort(-excess * reads / everything, kind="stable")
-    owner = np.full(len(edges), -1)
+    members = []
     scores: list[float] = []
     while len(free) and len(scores) < 2 * most:
         seed = free[:1]
         apart = paths.between(edges[seed], distal[seed], edges[free], distal[free])
         joins = apart <= np.minimum(reach[seed], reach[free])
         own, free = free[joins], free[~joins]
-        owner[own] = len(scores)
+        members.append(edges[own])
         scores.append(float(excess[own].sum() * reads[own].sum() / everything[own].sum()))
-    order = np.flatnonzero(owner[group] >= 0)
-    order = order[np.argsort(-mass[far[order]], kind="stable")]
-    members, owners = far[order], owner[group[order]]
     best = sorted(range(len(scores)), key=lambda cluster: -scores[cluster])[:most]
-    return [Cluster(members[owners == cluster], scores[cluster]) for cluster in best]
+    of_edge = np.full(len(paths.tree), -1)
+    for rank, cluster in enumerate(best):
+        of_edge[members[cluster]] = rank
+    return Clusters(of_edge, [scores[cluster] for cluster in best])

@@ -20,8 +20,10 @@ from budwood.formats.jplace import Jplace, parse_jplace, read_jplace
 from budwood.formats.names import fit_names
 from budwood.inference.edge_matching import carry
 from budwood.jobs.placements.pool import PlacementsResult
+from budwood.jobs.placements.runs import RunSample
 from budwood.jobs.results import JPLACE, PlaceResult, ProfileResult
 from budwood.jobs.sources import is_path
+from budwood.jobs.store import Store
 
 Placed = FilePath | PlaceResult | ProfileResult | PlacementsResult
 Inputs = Placed | Iterable[Placed]
@@ -31,10 +33,11 @@ _DEFAULT_NAMES = ("placements", "epa_result")  # Such a file is known by its fol
 log = logging.getLogger(__name__)
 
 
-class _Part(NamedTuple):
+class Source(NamedTuple):
     sample: str
-    source: str  # For messages.
+    where: str  # For messages.
     read: Callable[[], Jplace]
+    run: RunSample | None = None
 
 
 def load(
@@ -44,15 +47,23 @@ def load(
 
     `prefix` puts `SAMPLE/` before each name.
     """
+    return join(find_sources(inputs, sample, marker), prefix)
+
+
+def find_sources(inputs: Inputs, sample: Names, marker: str | None) -> list[Source]:
+    """Return one for each chosen sample; no placement is read yet."""
     single = is_path(inputs) or not isinstance(inputs, Iterable)
     given: list[Any] = [inputs] if single else list(inputs)  # type: ignore[arg-type]
-    parts = _chosen([part for each in given for part in _parts(each, marker)], sample)
+    return _chosen([part for each in given for part in _parts(each, marker)], sample)
+
+
+def join(parts: Sequence[Source], prefix: bool) -> PlacementsResult:
     samples = fit_names([part.sample for part in parts], r"[\t\r\n]")
     loaded: list[Jplace] = []
     for part, name in zip(parts, samples, strict=True):
-        jplace = _placed_only(part.read(), part.source)
+        jplace = _placed_only(part.read(), part.where)
         if loaded:
-            jplace = _moved(jplace, part.source, loaded[0], parts[0].source)
+            jplace = _moved(jplace, part.where, loaded[0], parts[0].where)
         if prefix:
             names = [[(f"{name}/{own}", mass) for own, mass in entry] for entry in jplace.names]
             jplace = replace(jplace, names=names)
@@ -74,35 +85,40 @@ def listed(given: Names, known: Sequence[str], what: str, where: str) -> list[st
     return names
 
 
-def _chosen(parts: list[_Part], sample: Names) -> list[_Part]:
+def _chosen(parts: list[Source], sample: Names) -> list[Source]:
     if not parts:
         raise InputError("give at least one jplace file or folder of results")
     wanted = listed(sample, [part.sample for part in parts], "sample", "the input")
     return [part for part in parts if not wanted or part.sample in wanted]
 
 
-def _parts(given: Placed, marker: str | None) -> Iterator[_Part]:
+def _parts(given: Placed, marker: str | None) -> Iterator[Source]:
     if isinstance(given, PlacementsResult):
         for index, name in enumerate(given.samples):
             entries = np.flatnonzero(given.sample == index)
-            yield _Part(name, name, partial(given.placements.take, entries))
+            yield Source(name, name, partial(given.placements.take, entries))
     elif isinstance(given, ProfileResult):
         for name, result in given.samples.items():
-            yield _Part(name, name, partial(_of_result, result, marker))
+            yield _of_result(name, result, marker)
     elif isinstance(given, PlaceResult):
         name = given.folder.name if given.folder else "sample"
-        yield _Part(name, name, partial(_of_result, given, marker))
+        yield _of_result(name, given, marker)
     elif not is_path(given):
         raise InputError(f"expected a jplace file, a folder or a result, not {given!r:.60}")
+    elif (path := Path(given)).is_dir():
+        yield from _in_folder(path, marker)
     else:
-        path = Path(given)
-        files = _in_folder(path, marker) if path.is_dir() else [(_sample_name(path), path)]
-        for name, file in files:
-            yield _Part(name, describe(file), partial(read_jplace, file))
+        yield _of_file(_sample_name(path), path)
 
 
-def _of_result(result: PlaceResult, marker: str | None) -> Jplace:
-    return parse_jplace(result.markers[_marker(result.markers, marker, "the result")].jplace)
+def _of_file(name: str, file: Path, run: RunSample | None = None) -> Source:
+    return Source(name, describe(file), partial(read_jplace, file), run)
+
+
+def _of_result(name: str, result: PlaceResult, marker: str | None) -> Source:
+    marker = _marker(result.markers, marker, "the result")
+    files = result.markers[marker]
+    return Source(name, name, lambda: parse_jplace(files.jplace), RunSample(result._store, marker))
 
 
 def _marker(known: Collection[str], marker: str | None, source: object) -> str:
@@ -117,18 +133,18 @@ def _sample_name(path: Path) -> str:
     return (path.absolute().parent.name or name) if name in ("", *_DEFAULT_NAMES) else name
 
 
-def _in_folder(folder: Path, marker: str | None) -> list[tuple[str, Path]]:
+def _in_folder(folder: Path, marker: str | None) -> list[Source]:
     if (folder / SEAL).is_file():
         found = list(_of_run(folder, marker))
     else:
         files = sorted(folder.glob("[!.]*.jplace*"))
-        found = [(_sample_name(file), file) for file in files if _ENDING.search(file.name)]
+        found = [_of_file(_sample_name(file), file) for file in files if _ENDING.search(file.name)]
     if not found:
         raise InputError(f"{folder} holds no jplace files, and no result of place or profile")
     return found
 
 
-def _of_run(folder: Path, marker: str | None) -> Iterator[tuple[str, Path]]:
+def _of_run(folder: Path, marker: str | None) -> Iterator[Source]:
     text = read_text(folder / SEAL)
     with naming(folder / SEAL):
         try:
@@ -137,11 +153,12 @@ def _of_run(folder: Path, marker: str | None) -> Iterator[tuple[str, Path]]:
             files = dict(record.get("placements") or {marker or "": JPLACE})
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"not the record of a run of place or profile ({error})") from error
-    file = files[_marker(files, marker, folder)]
+    marker = _marker(files, marker, folder)
+    file = files[marker]
     for name, own in (samples or {folder.resolve().name: ""}).items():
         paths = (folder / own / file, folder / own / f"{file}.gz")
         if path := next(filter(Path.exists, paths), None):
-            yield name, path
+            yield _of_file(name, path, RunSample(Store(folder, own), marker))
         elif samples:
             raise InputError(f"{paths[0]} is missing")
 

@@ -17,6 +17,7 @@ from budwood.jobs.report.others import VIEWS
 from budwood.jobs.report.own_runs import read_studies
 from budwood.jobs.report.page import format_page
 from budwood.jobs.report.placed import describe_placements, report_files, samples_of
+from budwood.jobs.report.shelf import open_shelf
 from budwood.jobs.report.study import Study
 from budwood.jobs.report.summary import format_summary
 from budwood.jobs.results import REPORT
@@ -62,11 +63,7 @@ def report(
                 )
             files = _of_folder(home, metadata, cores)
         else:
-            from budwood.jobs.report.foreign import read_foreign
-
-            record, study = read_foreign(given, reference, taxonomy)
-            composition = from_placements([study], len(record["samples"]))
-            files = _of_placements(_with(record, metadata), [study], composition, cores)
+            files = _of_jplace(given, reference, taxonomy, metadata, cores)
     _publish(folder, files, own=at_home and (folder / SEAL).is_file())
     return folder / REPORT
 
@@ -95,6 +92,21 @@ def _of_folder(folder: Path, metadata: Mapping[str, Any], threads: int) -> dict[
         ) from error
 
 
+def _of_jplace(
+    files: Sequence[Path],
+    reference: FilePath | None,
+    taxonomy: Lineages | None,
+    metadata: Mapping[str, Any],
+    threads: int,
+) -> dict[str, str]:
+    from budwood.jobs.report.foreign import read_foreign
+
+    with open_shelf() as shelf:
+        record, study = read_foreign(files, reference, taxonomy, shelf)
+        composition = from_placements([study], len(record["samples"]))
+        return _of_placements(_with(record, metadata), [study], composition, threads)
+
+
 def _make(
     store: Store, metadata: Mapping[str, Any], threads: int, trees: Mapping[str, Tree] | None = None
 ) -> dict[str, str]:
@@ -104,12 +116,13 @@ def _make(
         return {REPORT: format_page(f"budwood {command}", command, data)}
     if command not in ("place", "profile", "demo"):
         raise InputError(f"{store.folder}: there is no report for the result of {command!r}")
-    studies = read_studies(store, record, trees or {})
-    if "samples" in record:
-        composition = from_profile(store, list(record["samples"]))
-    else:
-        composition = from_placements(studies, 1)
-    return _of_placements(_with(record, metadata), studies, composition, threads)
+    with open_shelf() as shelf:
+        studies = read_studies(store, record, trees or {}, shelf)
+        if "samples" in record:
+            composition = from_profile(store, list(record["samples"]))
+        else:
+            composition = from_placements(studies, 1)
+        return _of_placements(_with(record, metadata), studies, composition, threads)
 
 
 def _with(record: dict[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,7 +144,7 @@ def _of_placements(
 ) -> dict[str, str]:
     data, files = describe_placements(record, studies, composition, threads)
     data["run"] = {key: value for key, value in record.items() if key != "samples"}
-    summary = format_summary(record, record["samples"], composition)
+    summary = format_summary(record, record["samples"], composition, data["note"])
     return files | {REPORT: format_page(f"budwood {record['command']}", "placed", data, summary)}
 
 

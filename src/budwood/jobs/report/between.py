@@ -7,7 +7,7 @@ import numpy as np
 
 from budwood.jobs.report.study import Study
 from budwood.jobs.report.tables import format_table
-from budwood.placement.diversity import Curves, Distances, Diversity, distances, diversity, trace
+from budwood.placement.diversity import Distances, Diversity, measure
 from budwood.placement.ordination import AXES, Ordination, edge_pca, principal_coordinates
 from budwood.placement.paths import Floats
 
@@ -29,18 +29,16 @@ def compare_samples(
     names: Sequence[str], studies: Sequence[Study], threads: int
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return the page's part, and the tables by file name. Markers are averaged."""
-    curves = [trace(each.paths, each.points, list(each.samples.values())) for each in studies]
-    alpha = _mean_diversity(len(names), studies, curves)
+    compare = ORDINATION in between_files(len(names))
+    present = sorted({sample for study in studies for sample in study.samples})
+    alpha, matrices = _means(len(names), present if compare else [], studies, threads)
     rows = ([name, *row] for name, row in zip(names, alpha.tolist(), strict=True))
     files = {DIVERSITY: format_table(["sample", *Diversity._fields], rows)}
     view: dict[str, Any] = {"diversity": dict(zip(Diversity._fields, alpha.T, strict=True))}
-    if ORDINATION not in between_files(len(names)):
+    if not compare:
         return view, files
-    present = sorted({sample for study in studies for sample in study.samples})
     labels, ordinations = [names[sample] for sample in present], {}
-    for metric, matrix in zip(
-        DISTANCES, _mean_distances(present, studies, curves, threads), strict=True
-    ):
+    for metric, matrix in zip(DISTANCES, matrices, strict=True):
         rows = ([name, *row] for name, row in zip(labels, matrix.tolist(), strict=True))
         files[DISTANCES[metric]] = format_table(["", *labels], rows)
         if len(present) > 1:
@@ -51,8 +49,8 @@ def compare_samples(
                 view.setdefault("distances", {})[metric] = matrix.round(5)
     loadings = np.zeros((0, AXES))
     if studies and len((richest := studies[0]).samples) > 1:
-        found, loadings = edge_pca(richest.paths, richest.points, list(richest.samples.values()))
-        ordinations["edge_pca"] = list(richest.samples), found
+        found, loadings = edge_pca(richest.paths, list(richest.on_edges.values()))
+        ordinations["edge_pca"] = richest.samples, found
         view["loadings"] = [_strongest(axis) for axis in loadings.T]
     edges = np.flatnonzero(loadings.any(axis=1))
     files[EDGE_PCA] = format_table(
@@ -67,24 +65,26 @@ def compare_samples(
     return view, files
 
 
-def _mean_diversity(count: int, studies: Sequence[Study], curves: Sequence[list[Curves]]) -> Floats:
-    total, markers = np.zeros((count, len(Diversity._fields))), np.zeros((count, 1))
-    for study, own in zip(studies, curves, strict=True):
-        total[list(study.samples)] += [diversity(each) for each in own]
-        markers[list(study.samples)] += 1
-    return total / np.where(markers, markers, np.nan)
-
-
-def _mean_distances(
-    present: Sequence[int], studies: Sequence[Study], curves: Sequence[list[Curves]], threads: int
-) -> Floats:
-    markers = np.zeros((len(present), len(present)))
-    total = np.zeros((len(DISTANCES), *markers.shape))
-    for study, own in zip(studies, curves, strict=True):
-        at = np.searchsorted(present, list(study.samples))
-        total[:, at[:, None], at] += distances(own, threads)
-        markers[at[:, None], at] += 1
-    return total / np.where(markers, markers, np.nan)
+def _means(
+    count: int, compared: Sequence[int], studies: Sequence[Study], threads: int
+) -> tuple[Floats, Floats]:
+    """Return (sample, measure) and (metric, compared, compared), NaN where no marker has reads."""
+    alpha, markers = np.zeros((count, len(Diversity._fields))), np.zeros((count, 1))
+    common = np.zeros((len(compared), len(compared)))
+    beta = np.zeros((len(DISTANCES), *common.shape))
+    for study in studies:
+        samples, on_edges = study.samples, list(study.on_edges.values())
+        parts = ((part.points, part.of(samples)) for part in study.parts())
+        diversity, distances = measure(
+            study.paths, on_edges, parts, compare=bool(compared), threads=threads
+        )
+        alpha[samples] += diversity
+        markers[samples] += 1
+        if distances is not None:
+            at = np.searchsorted(compared, samples)
+            beta[:, at[:, None], at] += distances
+            common[at[:, None], at] += 1
+    return alpha / np.where(markers, markers, np.nan), beta / np.where(common, common, np.nan)
 
 
 def _strongest(loadings: Floats) -> list[tuple[int, float]]:

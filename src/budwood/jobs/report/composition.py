@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-import numpy as np
-
 from budwood.core.taxonomy import UNASSIGNED
 from budwood.jobs.report.study import Study
-from budwood.jobs.report.tables import read_columns
 from budwood.jobs.results import PROFILE
+from budwood.jobs.run_tables import read_columns
 from budwood.jobs.store import Store
+from budwood.placement.paths import Floats, Nodes
 
 
 class Composition(NamedTuple):
@@ -35,17 +34,24 @@ def from_placements(studies: Sequence[Study], sample_count: int) -> Composition:
     reads: list[dict[int, float]] = [defaultdict(float) for _ in range(sample_count)]
     totals = [0.0] * sample_count
     for study in studies:
-        for at, sample in study.samples.items():
-            masses = np.bincount(study.variants["lineage"][sample.point], sample.mass)
-            totals[at] += float(masses.sum())
-            for lineage in np.flatnonzero(masses).tolist():
-                for clade in clades(study.lineages[lineage]):
-                    reads[at][numbers[clade]] += float(masses[lineage])
+        for at, sample in study.by_sample("lineage").items():
+            totals[at] += float(sample.mass.sum())
+            for clade, mass in clade_reads(study.lineages, *sample).items():
+                reads[at][numbers[clade]] += mass
     rows = [
         [(clade, mass, round(mass / total, 8)) for clade, mass in own.items()]
         for own, total in zip(reads, totals, strict=True)
     ]
     return Composition(list(numbers), rows)
+
+
+def clade_reads(lineages: Sequence[str], used: Nodes, reads: Floats) -> dict[str, float]:
+    """Count the reads of the `used` lineages in every taxon that holds them."""
+    held: dict[str, float] = defaultdict(float)
+    for at, mass in zip(used.tolist(), reads.tolist(), strict=True):
+        for clade in clades(lineages[at]):
+            held[clade] += mass
+    return held
 
 
 def clades(lineage: str) -> Iterator[str]:

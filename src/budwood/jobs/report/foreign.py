@@ -15,7 +15,9 @@ from budwood.formats.jplace import Jplace
 from budwood.jobs.parts import Lineages
 from budwood.jobs.placements.inputs import load
 from budwood.jobs.placements.lineages import tip_taxonomy
-from budwood.jobs.report.study import VARIANT, Letters, Study, Variants, gather, pool
+from budwood.jobs.report.parts import VARIANT, Variants
+from budwood.jobs.report.shelf import Shelf
+from budwood.jobs.report.study import Letters, Study, shelve
 from budwood.jobs.results import number
 from budwood.labels.reach import label_placements
 from budwood.placement.nearest import find_nearest_tips
@@ -26,7 +28,7 @@ _SUPPORT = 0.95
 
 
 def read_foreign(
-    files: Sequence[FilePath], reference: FilePath | None, taxonomy: Lineages | None
+    files: Sequence[FilePath], reference: FilePath | None, taxonomy: Lineages | None, shelf: Shelf
 ) -> tuple[dict[str, Any], Study]:
     """Return what stands in for run.json, and the placements. Each file is a sample."""
     loaded = load(files)
@@ -41,9 +43,7 @@ def read_foreign(
             placements = Placements(jplace.offsets, *jplace.columns)
             found = label_placements(jplace.tree, taxa, placements, _SUPPORT, any_distance=False)
             records["lineage"] = found.taxon % len(lineages)
-    ends = np.searchsorted(loaded.sample, np.arange(len(loaded.samples) + 1)).tolist()
-    samples = [pool(records[start:stop])[0] for start, stop in pairwise(ends)]
-    totals = [number(own["mass"].sum()) for own in samples]
+    totals = map(number, np.bincount(loaded.sample, records["mass"], len(loaded.samples)))
     record = {
         "command": "report",
         "version": __version__,
@@ -58,7 +58,9 @@ def read_foreign(
     def fetch(_: int, wanted: set[int]) -> dict[int, Letters]:
         return {at: Letters(jplace.names[at - 1][0][0]) for at in wanted}
 
-    return record, Study("", paths, tips, lineages, *gather(paths, samples), fetch)
+    return record, Study(
+        "", paths, tips, lineages, shelve(shelf, paths, [shelf.put(records)]), fetch
+    )
 
 
 def _taxonomy(

@@ -1,6 +1,6 @@
 """What branch lengths tell: how far each taxon's reads lie from the reference, and how firmly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,78 +9,80 @@ from numpy.typing import NDArray
 from budwood.core.taxonomy import RANKS, UNASSIGNED
 from budwood.jobs.report.composition import clades
 from budwood.jobs.report.study import Study
-from budwood.placement.paths import Floats
+from budwood.jobs.report.tally import LengthTally
 
 SPECIES = 0.03  # Substitutions per site; in 16S, about where a species ends.
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _BINS = 40
+_STEPS = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
 
 
 def describe_lengths(study: Study) -> dict[str, Any]:
     """Quantiles by taxon at each rank or, if no read has a lineage, by nearest tip."""
-    measures = {name: study.variants[name].astype(float) for name in ("pendant", "distance")}
-    spread, weight = (study.variants[name].astype(float) for name in ("spread", "weight"))
-    rising = {name: np.argsort(values, kind="stable") for name, values in measures.items()}
-    mass, far = study.mass, measures["distance"] > SPECIES
-    by_rank = {}
-    for rank, (names, group) in _groupings(study).items():
-        reads = np.bincount(group, mass)
-        by_rank[rank] = {
-            "names": names,
-            "reads": reads,
-            "far": (np.bincount(group, mass * far) / reads).round(4),
-            "spread": (np.bincount(group, mass * spread) / reads).round(5),
-            "weight": (np.bincount(group, mass * weight) / reads).round(3),
-        } | {
-            name: quantiles(values, mass, group, rising[name]).round(4)
-            for name, values in measures.items()
-        }
-    histograms = {
-        name: _histogram(values, mass) for name, values in (measures | {"spread": spread}).items()
+    field, size, groupings = _groupings(study)
+    reads = study.total(field, size, lambda own: own["mass"])
+    sums = {
+        "far": study.total(field, size, lambda own: own["mass"] * (own["distance"] > SPECIES)),
+        "spread": study.total(field, size, lambda own: own["mass"] * own["spread"]),
+        "weight": study.total(field, size, lambda own: own["mass"] * own["weight"]),
     }
+    lengths = {"pendant": LengthTally(), "distance": LengthTally()}
+    for own in study.variants():
+        for name, tally in lengths.items():
+            tally.add(own[field], own[name], own["mass"])
+    by_rank = {}
+    for rank, names in groupings.items():
+        numbers = {name: at for at, name in enumerate(dict.fromkeys(names.values()))}
+        group = np.zeros(size, np.int64)
+        group[list(names)] = [numbers[name] for name in names.values()]
+        held = np.bincount(group, reads)
+        by_rank[rank] = (
+            {"names": list(numbers), "reads": held}
+            | {name: (np.bincount(group, each) / held).round(5) for name, each in sums.items()}
+            | {name: tally.quantiles(QUANTILES, group) for name, tally in lengths.items()}
+        )
+    steps = {name: _step(study, name) for name in (*lengths, "spread")} | {"weight": 1 / _BINS}
     return {
         "ranks": by_rank,
-        "histograms": histograms | {"weight": _histogram(weight, mass, step=1 / _BINS)},
-        "far": float(mass[far].sum() / mass.sum()),
+        "histograms": {name: _histogram(study, name, step) for name, step in steps.items()},
+        "far": float(sums["far"].sum() / reads.sum()),
     }
 
 
-def quantiles(
-    values: Floats, mass: Floats, group: NDArray[np.integer], rising: NDArray[np.int64]
-) -> Floats:
-    """Return (group, quantile). No group is empty, and `rising` sorts the values."""
-    order = rising[np.argsort(group[rising], kind="stable")]
-    stop = np.bincount(group).cumsum()
-    start, summed = np.append(0, stop[:-1]), np.append(0, mass[order].cumsum())
-    wanted = summed[start, None] + (summed[stop] - summed[start])[:, None] * QUANTILES
-    at = (np.searchsorted(summed, wanted) - 1).clip(start[:, None], stop[:, None] - 1)
-    return values[order[at]]
-
-
-def _groupings(study: Study) -> dict[str, tuple[list[str], NDArray[np.integer]]]:
-    used, lineage = np.unique(study.variants["lineage"], return_inverse=True)
-    paths = [[UNASSIGNED, *clades(study.lineages[each])] for each in used.tolist()]
-    if all(len(path) == 1 for path in paths):
-        used, tip = np.unique(study.variants["nearest"], return_inverse=True)
-        return {"nearest tip": _group([study.paths.tree.tip_names[row] for row in used], tip)}
+def _groupings(study: Study) -> tuple[str, int, Mapping[str, Mapping[int, str]]]:
+    """Return a field of the variants, its range and, by rank, the group of each value in use."""
+    used = _used(study, "lineage", study.lineages)
+    paths = {at: [UNASSIGNED, *clades(lineage)] for at, lineage in used.items()}
+    if not (depths := max(map(len, paths.values())) - 1):
+        tips = study.paths.tree.tip_names
+        return "nearest", len(tips), {"nearest tip": _used(study, "nearest", tips)}
     # A label that stops above a rank makes a group of its own there.
-    return {
-        rank: _group([path[: depth + 2][-1] for path in paths], lineage)
-        for depth, rank in enumerate(RANKS[: max(map(len, paths)) - 1])
+    by_rank = {
+        rank: {at: path[: depth + 2][-1] for at, path in paths.items()}
+        for depth, rank in enumerate(RANKS[:depths])
     }
+    return "lineage", len(study.lineages), by_rank
 
 
-def _group(names: Sequence[str], index: NDArray[np.int64]) -> tuple[list[str], NDArray[np.integer]]:
-    numbers = {name: at for at, name in enumerate(dict.fromkeys(names))}
-    narrow = np.min_scalar_type(len(numbers))  # NumPy sorts 16-bit numbers in linear time.
-    return list(numbers), np.array([numbers[name] for name in names], narrow)[index]
+def _used(study: Study, field: str, names: Sequence[str]) -> dict[int, str]:
+    reads = study.total(field, len(names), lambda own: own["mass"])
+    return {at: names[at] for at in np.flatnonzero(reads).tolist()}
 
 
-def _histogram(values: Floats, mass: Floats, step: float | None = None) -> dict[str, Any]:
-    """Bins have a round width and hold 98% of the reads; the last takes the rest too."""
-    if step is None:
-        steps = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
-        beyond = np.bincount(np.searchsorted(steps * _BINS, values), mass, len(steps)).cumsum()
-        step = float(steps[min(np.searchsorted(beyond, 0.98 * beyond[-1]), len(steps) - 1)])
-    bins = np.minimum(values / step, _BINS - 1).astype(np.int64)
-    return {"step": step, "shares": (np.bincount(bins, mass, _BINS) / mass.sum()).round(6)}
+def _step(study: Study, field: str) -> float:
+    """Return the least round width at which the bins hold 95% of the reads."""
+    limits = _STEPS[:-1] * _BINS
+    within = _shares(study, field, limits).cumsum()
+    return float(_STEPS[np.searchsorted(within, 0.95)])
+
+
+def _histogram(study: Study, field: str, step: float) -> dict[str, Any]:
+    """The last bin also takes what lies beyond."""
+    return {"step": step, "shares": _shares(study, field, np.arange(1, _BINS) * step).round(6)}
+
+
+def _shares(study: Study, field: str, limits: NDArray[np.floating]) -> NDArray[np.float64]:
+    reads = np.zeros(len(limits) + 1)
+    for own in study.variants():
+        reads += np.bincount(np.searchsorted(limits, own[field], "right"), own["mass"], len(reads))
+    return reads / reads.sum()

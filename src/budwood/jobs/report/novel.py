@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.taxonomy import UNASSIGNED
-from budwood.jobs.report.composition import clades
+from budwood.jobs.report.composition import clade_reads
+from budwood.jobs.report.parts import VARIANT, Variants, most_abundant
 from budwood.jobs.report.study import Letters, Study
 from budwood.jobs.report.tables import format_table
+from budwood.jobs.report.tally import LengthTally, Tally
 from budwood.jobs.results import number
-from budwood.placement.novelty import Cluster, find_novel
+from budwood.placement.novelty import FAR, Clusters, far_sums, find_novel
+from budwood.placement.paths import Floats
 
 NOVEL, NOVEL_SEQUENCES = "novel-lineages.tsv", "novel-lineages.fasta"
 _MOST = 100
@@ -20,7 +23,7 @@ _MOST_SEQUENCES = 500  # Of one candidate.
 
 class Candidate(NamedTuple):
     study: Study
-    rows: NDArray[np.int64]  # Its most abundant variants.
+    leaders: Variants  # Its most abundant.
     lineage: str  # The deepest that over half of its reads have.
     reads: float
     sequences: int
@@ -37,58 +40,67 @@ class Candidate(NamedTuple):
 
 
 def find_candidates(studies: Sequence[Study]) -> list[Candidate]:
-    found = [candidate for study in studies for candidate in _candidates(study)]
+    clusters = [_clusters(study) for study in studies]
+    scores = sorted((score for own in clusters for score in own.scores), reverse=True)[:_MOST]
+    found: list[Candidate] = []
+    for study, own in zip(studies, clusters, strict=True):
+        if count := sum(score >= scores[-1] for score in own.scores):
+            found += _candidates(study, own, count)
     return sorted(found, key=lambda candidate: -candidate.score)[:_MOST]
 
 
-def _candidates(study: Study) -> Iterator[Candidate]:
-    distance = study.variants["distance"].astype(float)
-    clusters = find_novel(study.paths, study.points, distance, study.mass, _MOST)
-    owner = np.full(len(distance), len(clusters))
-    for at, cluster in enumerate(clusters):
-        owner[cluster.members] = at
-    reads = {
-        at: np.bincount(owner[sample.point], sample.mass, len(clusters)).tolist()
-        for at, sample in study.samples.items()
-    }
-    for at, cluster in enumerate(clusters):
-        by_sample = {sample: own[at] for sample, own in reads.items() if own[at]}
-        yield _candidate(study, cluster, by_sample)
-
-
-def _candidate(study: Study, cluster: Cluster, by_sample: dict[int, float]) -> Candidate:
-    own = study.variants[cluster.members]
-    mass = own["mass"]
-
-    def median(name: str) -> float:
-        return round(float(np.quantile(own[name], 0.5, weights=mass, method="inverted_cdf")), 6)
-
-    def commonest(name: str) -> int:
-        return int(np.bincount(own[name], mass).argmax())
-
-    return Candidate(
-        study,
-        cluster.members[:_MOST_SEQUENCES],
-        _majority(study.lineages, own["lineage"], mass),
-        number(mass.sum()),
-        len(own),
-        by_sample,
-        median("distance"),
-        median("pendant"),
-        commonest("edge"),
-        study.paths.tree.tip_names[commonest("nearest")],
-        round(cluster.score, 6),
+def _clusters(study: Study) -> Clusters:
+    sums = sum(
+        far_sums(
+            study.paths, part.points, part.variants["distance"].astype(float), part.variants["mass"]
+        )
+        for part in study.parts()
     )
+    return find_novel(study.paths, np.asarray(sums), _MOST)
 
 
-def _majority(lineages: Sequence[str], index: NDArray[np.int32], mass: NDArray[np.float64]) -> str:
-    reads: dict[str, float] = {}
-    masses = np.bincount(index, mass)
-    for at in np.flatnonzero(masses).tolist():
-        for clade in clades(lineages[at]):
-            reads[clade] = reads.get(clade, 0) + masses[at]
-    half = masses.sum() / 2
-    return max((clade for clade in reads if reads[clade] > half), key=len, default=UNASSIGNED)
+def _candidates(study: Study, clusters: Clusters, count: int) -> Iterator[Candidate]:
+    """Describe the first `count` of the clusters."""
+    of_edge = np.where(clusters.of_edge < count, clusters.of_edge, -1)
+    leaders, sequences = np.empty(0, VARIANT), np.zeros(count, np.int64)
+    tallies = {name: Tally() for name in ("lineage", "edge", "nearest")}
+    lengths, samples = {name: LengthTally() for name in ("distance", "pendant")}, Tally()
+    for variants, counts in study.parts():
+        owner = np.where(variants["distance"].astype(float) > FAR, of_edge[variants["edge"]], -1)
+        own, cluster = variants[owner >= 0], owner[owner >= 0]
+        for name, tally in (tallies | lengths).items():
+            tally.add(cluster, own[name], own["mass"])
+        counts = counts[owner[counts["variant"]] >= 0]
+        samples.add(owner[counts["variant"]], counts["sample"], counts["mass"])
+        sequences += np.bincount(cluster, minlength=count)
+        leaders = np.append(leaders, own)
+        leaders = most_abundant(leaders, of_edge[leaders["edge"]], _MOST_SEQUENCES)[0]
+    distance, pendant = (tally.quantiles(0.5).ravel().tolist() for tally in lengths.values())
+    for at in range(count):
+        sample, reads = samples.of(at)
+        yield Candidate(
+            study,
+            leaders[of_edge[leaders["edge"]] == at],
+            _majority(study.lineages, *tallies["lineage"].of(at)),
+            number(reads.sum()),
+            int(sequences[at]),
+            dict(zip(sample.tolist(), reads.tolist(), strict=True)),
+            distance[at],
+            pendant[at],
+            _commonest(*tallies["edge"].of(at)),
+            study.paths.tree.tip_names[_commonest(*tallies["nearest"].of(at))],
+            round(clusters.scores[at], 6),
+        )
+
+
+def _commonest(values: NDArray[np.int64], reads: Floats) -> int:
+    return int(values[reads.argmax()])
+
+
+def _majority(lineages: Sequence[str], used: NDArray[np.int64], reads: Floats) -> str:
+    held = clade_reads(lineages, used, reads)
+    half = reads.sum() / 2
+    return max((clade for clade in held if held[clade] > half), key=len, default=UNASSIGNED)
 
 
 def novel_files(
@@ -100,9 +112,9 @@ def novel_files(
     for at, each in enumerate(candidates, 1):
         cells = [getattr(each, field) for field in fields]
         rows.append([f"novel_{at}", *cells, len(each.by_sample), each.study.marker])
-        for row in each.rows.tolist():
-            name, *sides = letters[each.study][row]
-            about = f"novel_{at} reads={number(each.study.mass[row])}"
+        for key, reads in each.leaders[["key", "mass"]].tolist():
+            name, *sides = letters[each.study][key]
+            about = f"novel_{at} reads={number(reads)}"
             ends = ("/1", "/2") if all(sides) else ("", "")
             records += [
                 f">{name}{end} {about}\n{side}\n"

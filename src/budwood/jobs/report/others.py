@@ -11,12 +11,11 @@ import numpy as np
 from budwood.core.tree import Tree
 from budwood.formats.alignment import parse_alignment
 from budwood.formats.newick import parse_newicks
-from budwood.jobs.report.tables import find, lines, read_columns, read_text
 from budwood.jobs.report.trees import MOST_TIPS, tree_view
+from budwood.jobs.run_tables import Columns, find, lines, read_columns, read_text
 from budwood.jobs.store import Store
 
 Record = Mapping[str, Any]
-Columns = dict[str, list[str]]
 _TREE = "tree.nwk"
 _LARGEST_IMAGE = 16_000  # Pixels a side; browsers refuse much more.
 _MOST_CELLS = 8_000_000

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from budwood.jobs.report.between import between_files, compare_samples
 from budwood.jobs.report.composition import Composition
@@ -17,6 +16,7 @@ from budwood.jobs.report.novel import (
     find_candidates,
     novel_files,
 )
+from budwood.jobs.report.parts import VARIANT, Variants, most_abundant
 from budwood.jobs.report.study import Letters, Study
 from budwood.jobs.report.trees import MOST_TIPS, tree_view
 from budwood.jobs.results import REPORT, abundance_note
@@ -44,22 +44,23 @@ def describe_placements(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return the page's data, and the other files by name."""
     samples = samples_of(record)
-    studies = sorted((each for each in studies if each.samples), key=lambda each: -each.mass.sum())
+    studies = sorted((each for each in studies if each.samples), key=lambda each: -each.reads)
     between, files = compare_samples(list(samples), studies, threads)
     candidates = find_candidates(studies)
     tips = np.cumsum([len(study.paths.tree.tips) for study in studies])
     drawn = studies[: max(1, int(np.searchsorted(tips, MOST_TIPS, side="right")))]
-    letters, markers = {}, []
+    letters, markers, rows = {}, [], {}
     for study in studies:
-        own = [candidate.rows for candidate in candidates if candidate.study is study]
+        own = [candidate.leaders for candidate in candidates if candidate.study is study]
         listed = _listed(study, own, _MOST_LISTED // len(studies), study in drawn)
-        letters[study] = study.letters(np.unique(np.concatenate([listed, *own])))
+        letters[study] = study.letters(np.concatenate([listed, *own]))
+        rows[study] = dict(zip(listed["key"].tolist(), range(len(listed)), strict=True))
         budget = _MOST_LETTERS // len(studies)
         markers.append(
             {
                 "name": study.marker,
-                "reads": study.mass.sum(),
-                "sequences": _sequences(study, listed, letters[study], budget),
+                "reads": study.reads,
+                "sequences": _sequences(listed, letters[study], budget),
                 "lengths": describe_lengths(study),
             }
             | (_on_tree(study) if study in drawn else {})
@@ -73,33 +74,30 @@ def describe_placements(
         "lineages": studies[0].lineages if studies else [],  # All markers count them alike.
         "far": SPECIES,
         "novelFrom": FAR,
-        "novel": [_candidate(each, studies.index(each.study)) for each in candidates],
+        "novel": [
+            _candidate(each, studies.index(each.study), rows[each.study]) for each in candidates
+        ],
         "between": between,
     }
     return data, files | novel_files(candidates, letters)
 
 
-def _listed(
-    study: Study, candidates: Sequence[NDArray[np.int64]], most: int, by_edge: bool
-) -> NDArray[np.int64]:
+def _listed(study: Study, candidates: Sequence[Variants], most: int, by_edge: bool) -> Variants:
     """Choose the variants that the page lists, those that matter most first."""
-    order = np.lexsort((-study.mass, study.points.edge))
-    edge = study.points.edge[order]
-    place = np.arange(len(edge)) - np.searchsorted(edge, edge)
-    kept = (place < _OF_AN_EDGE) & by_edge
-    worth = np.bincount(study.points.edge, study.mass)[edge] / (place + 1) ** 2
-    of_edges = order[kept][np.argsort(-worth[kept], kind="stable")]
-    rows = np.concatenate([*(own[:_OF_A_CANDIDATE] for own in candidates), of_edges[:most]])
-    return rows[np.sort(np.unique(rows, return_index=True)[1])]
+    best = np.empty(0, VARIANT)
+    for own in study.variants() if by_edge else ():
+        best = np.append(best, own)
+        best, place = most_abundant(best, best["edge"], _OF_AN_EDGE)
+        worth = study.edge_reads[best["edge"]] / (place + 1) ** 2
+        best = best.take(np.argsort(-worth, kind="stable")[:most])
+    chosen = np.concatenate([*(own[:_OF_A_CANDIDATE] for own in candidates), best])
+    return chosen[np.sort(np.unique(chosen["key"], return_index=True)[1])]
 
 
-def _sequences(
-    study: Study, rows: NDArray[np.int64], letters: Mapping[int, Letters], budget: int
-) -> dict[str, Any]:
-    own, found = study.variants[rows], [letters[row] for row in rows.tolist()]
+def _sequences(own: Variants, letters: Mapping[int, Letters], budget: int) -> dict[str, Any]:
+    found = [letters[key] for key in own["key"].tolist()]
     fitting = np.searchsorted(np.cumsum([len(one + two) for _, one, two in found]), budget)
     return {
-        "row": rows,
         "id": [each.id for each in found],
         "letters": [each[1:] for each in found[:fitting]],
         **{name: own[name] for name in ("edge", "mass", "lineage")},
@@ -109,26 +107,26 @@ def _sequences(
 
 def _on_tree(study: Study) -> dict[str, Any]:
     """Each edge with reads, their mean distance to the nearest tip, and each sample's reads."""
-    edges, group = np.unique(study.points.edge, return_inverse=True)
-    reads = np.bincount(group, study.mass)
-    by_sample = {}
-    for at, sample in study.samples.items():
-        mass = np.bincount(group[sample.point], sample.mass)
-        used = np.flatnonzero(mass)
-        by_sample[at] = {"steps": np.diff(used, prepend=0), "reads": mass[used]}
+    edges, size = np.flatnonzero(study.edge_reads), len(study.paths.tree)
+    distance = study.total("edge", size, lambda own: own["mass"] * own["distance"])
     return {
         "tree": tree_view(study.paths.tree, study.tip_lineages),
         "edges": edges,
-        "variants": np.bincount(group),
-        "distance": (np.bincount(group, study.mass * study.variants["distance"]) / reads).round(4),
-        "bySample": by_sample,
+        "variants": study.total("edge", size, lambda own: own["mass"] > 0)[edges].astype(int),
+        "distance": (distance[edges] / study.edge_reads[edges]).round(4),
+        "bySample": {
+            at: {"steps": np.diff(np.searchsorted(edges, used), prepend=0), "reads": reads}
+            for at, (used, reads) in study.on_edges.items()
+        },
     }
 
 
-def _candidate(candidate: Candidate, marker: int) -> dict[str, Any]:
-    fields = {name: value for name, value in candidate._asdict().items() if name != "study"}
+def _candidate(candidate: Candidate, marker: int, rows: Mapping[int, int]) -> dict[str, Any]:
+    fields = candidate._asdict()
+    del fields["study"]
+    keys = fields.pop("leaders")["key"][:_OF_A_CANDIDATE].tolist()
     return fields | {
         "marker": marker,
-        "rows": candidate.rows[:_OF_A_CANDIDATE],
+        "rows": [rows[key] for key in keys],
         "nearest_lineage": candidate.nearest_lineage,
     }

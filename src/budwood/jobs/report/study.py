@@ -1,33 +1,17 @@
-"""The placements of all samples on one marker's tree, with identical ones pooled."""
+"""The placements of all samples on one marker's tree, to be read a part at a time."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from budwood.placement.diversity import Points, Sample
+from budwood.jobs.report.parts import Part, Variants, cut
+from budwood.jobs.report.shelf import Shelf, Shelved
+from budwood.jobs.report.tally import Tally
+from budwood.placement.diversity import Sample
 from budwood.placement.paths import Floats, Paths
-
-VARIANT = np.dtype(
-    [
-        ("key", np.int64),  # Equal for records that stand for one sequence; its value is arbitrary.
-        ("mass", np.float64),
-        ("record", np.int64),  # The first of them in the sample's jplace file, from 1.
-        ("distal", np.float64),  # Of the best placement, as are the edge, pendant and weight.
-        ("pendant", np.float64),
-        ("weight", np.float32),
-        ("spread", np.float32),
-        ("distance", np.float32),
-        ("edge", np.int32),
-        ("nearest", np.int32),  # A row of the tree's tips.
-        ("lineage", np.int32),
-        ("sample", np.int32),
-    ]
-)
-Variants = NDArray[np.void]
 
 
 class Letters(NamedTuple):
@@ -45,48 +29,55 @@ class Study:
     paths: Paths
     tip_lineages: Mapping[str, str]  # Empty without a taxonomy.
     lineages: Sequence[str]  # What the variants' `lineage` counts.
-    variants: Variants  # In order of first appearance.
-    samples: dict[int, Sample]  # Those that have reads, by their number.
+    shelved: Sequence[Sequence[Shelved]]  # From `shelve`.
     fetch: Fetch
 
-    @cached_property
-    def points(self) -> Points:
-        return Points(*(self.variants[name].copy() for name in Points._fields))
+    def parts(self) -> Iterator[Part]:
+        return (Part(*(array.load() for array in arrays)) for arrays in self.shelved)
+
+    def variants(self) -> Iterator[Variants]:
+        return (variants.load() for variants, _ in self.shelved)
+
+    def by_sample(self, field: str) -> dict[int, Sample]:
+        """Sum the reads by a field of the variants, for each sample that has any."""
+        tally = Tally()
+        for variants, counts in self.parts():
+            tally.add(counts["sample"], variants[field][counts["variant"]], counts["mass"])
+        return {sample: Sample(*tally.of(sample)) for sample in np.unique(tally.group).tolist()}
+
+    def total(self, field: str, size: int, amount: Callable[[Variants], np.ndarray]) -> Floats:
+        """Sum an amount of each variant by one of its fields, whose values are below `size`."""
+        total = np.zeros(size)
+        for own in self.variants():
+            total += np.bincount(own[field], amount(own), size)
+        return total
 
     @cached_property
-    def mass(self) -> Floats:
-        return self.variants["mass"].copy()
+    def on_edges(self) -> dict[int, Sample]:
+        return self.by_sample("edge")
 
-    def letters(self, rows: NDArray[np.int64]) -> dict[int, Letters]:
+    @cached_property
+    def edge_reads(self) -> Floats:
+        return self.total("edge", len(self.paths.tree), lambda own: own["mass"])
+
+    @property
+    def samples(self) -> list[int]:
+        """Those that have reads."""
+        return list(self.on_edges)
+
+    @property
+    def reads(self) -> float:
+        return float(self.edge_reads.sum())
+
+    def letters(self, variants: Variants) -> dict[int, Letters]:
+        """Return the variants' names and sequences by their keys."""
         found: dict[int, Letters] = {}
-        owner, record = self.variants["sample"][rows], self.variants["record"][rows]
-        for sample in np.unique(owner).tolist():
-            own = dict(
-                zip(*(each[owner == sample].tolist() for each in (record, rows)), strict=True)
-            )
-            found |= {own[at]: letters for at, letters in self.fetch(sample, set(own)).items()}
+        for sample in np.unique(variants["sample"]).tolist():
+            keys = dict(variants[variants["sample"] == sample][["record", "key"]].tolist())
+            found |= {keys[at]: letters for at, letters in self.fetch(sample, set(keys)).items()}
         return found
 
 
-def pool(records: Variants) -> tuple[Variants, NDArray[np.int64]]:
-    """Merge the records that have one key; also return the new row of each."""
-    _, first, group = np.unique(records["key"], return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    row = np.empty_like(order)
-    row[order] = np.arange(len(order))
-    pooled = records.take(first[order])
-    pooled["mass"] = np.bincount(row[group], records["mass"], len(order))
-    return pooled, row[group]
-
-
-def gather(paths: Paths, samples: Sequence[Variants]) -> tuple[Variants, dict[int, Sample]]:
-    """Pool the variants of samples, each of which is pooled already."""
-    samples = [own if own["mass"].all() else own[own["mass"] > 0] for own in samples]
-    variants, rows = pool(np.concatenate([np.empty(0, VARIANT), *samples]))
-    variants["distal"] = variants["distal"].clip(0, paths.tree.length[variants["edge"]])
-    parts = np.split(rows, np.cumsum([len(own) for own in samples]))
-    return variants, {
-        int(own["sample"][0]): Sample(part, own["mass"].copy())
-        for own, part in zip(samples, parts, strict=False)
-        if len(own)
-    }
+def shelve(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> list[list[Shelved]]:
+    """Take blocks of records, in order of sample and record."""
+    return [list(map(shelf.put, part)) for part in cut(shelf, paths, blocks)]

@@ -12,10 +12,11 @@ _SHOWN = 5
 
 
 def format_summary(
-    record: Mapping[str, Any], samples: Mapping[str, Any], found: Composition
+    record: Mapping[str, Any], samples: Mapping[str, Any], found: Composition, note: str
 ) -> str:
     last = [lineage.rpartition("; ")[2] for lineage in found.lineages]
     parts = ["<p>These reads are simulated.</p>"] * (record["command"] == "demo")
+    parts += [f"<p>{escape(note)}</p>"] * bool(note)
     for (name, about), rows in zip(samples.items(), found.samples, strict=True):
         counts = Counts(about["input"], about["placed"], about["left_out"])
         lines = [str(counts), *(_commonest(rank, last, rows) for rank in _RANKS)]

@@ -39,7 +39,7 @@ export function novel(data, taxa) {
   const everything = candidates.flatMap((candidate) => candidate.listed);
   const listing = table({
     title,
-    about: `Clusters of reads over ${far} substitutions per site from every reference tip, ranked by their reads and their distance. Chimeras and poor reads lie far out too: trust those with many reads of one sequence, in several samples.`,
+    about: `Clusters of reads over ${far} substitutions per site from every reference tip, ranked by their reads and their distance. Chimeras and poor reads lie far out too: trust those with many reads ${data.run.shotgun ? "and a long pendant branch" : "of one sequence"}, in several ${markers.length > 1 ? "markers" : "samples"}.`,
     controls: [
       everything.some(hasLetters) &&
         button("Save all as FASTA", () => saveFasta(title, everything)),
@@ -120,6 +120,17 @@ function detail(candidate, { samples, lineages }, labelled) {
   );
 }
 
+/** Round values of a logarithmic axis, as many as there is room for. */
+function logTicks(from, to, room) {
+  const decades = d3.range(Math.floor(Math.log10(from)), Math.log10(to));
+  const choices = [[1, 2, 5], [1, 3], [1]].map((steps) =>
+    d3
+      .cross(decades, steps, (decade, step) => step * 10 ** decade)
+      .filter((tick) => from <= tick && tick <= to),
+  );
+  return choices.find((ticks) => ticks.length <= room) ?? choices.at(-1);
+}
+
 function scatter(candidates, far, width, pick) {
   const describe = (each) =>
     `${each.name}\n${lastName(each.lineage)}\n${plural(each.reads, "read")}, ${distance(each.tip_distance)} from a tip`;
@@ -131,7 +142,7 @@ function scatter(candidates, far, width, pick) {
       label: "Distance to the nearest tip",
       type: "log",
       domain: [0.9 * far, 1.2 * d3.max(candidates, (each) => each.tip_distance)],
-      ticks: 5,
+      ticks: logTicks(0.9 * far, 1.2 * d3.max(candidates, (each) => each.tip_distance), width / 70),
       tickFormat: "~g",
     },
     y: {
@@ -139,7 +150,7 @@ function scatter(candidates, far, width, pick) {
       type: "log",
       grid: true,
       domain: [Math.min(1, least) * 0.8, Math.max(10, most * 1.5)],
-      ticks: 4,
+      ticks: logTicks(Math.min(1, least), Math.max(10, most * 1.5), 7),
       tickFormat: "~s",
     },
     marks: [
@@ -154,8 +165,7 @@ function scatter(candidates, far, width, pick) {
       Plot.text(candidates.slice(0, 5), {
         ...at,
         text: "number",
-        dx: 8,
-        textAnchor: "start",
+        dy: -11,
         pointerEvents: "none",
       }),
     ],

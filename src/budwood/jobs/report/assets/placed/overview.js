@@ -34,6 +34,8 @@ export function overview(data, taxa) {
     d3.sum(markers, (marker) => marker.reads * marker.lengths.far) /
     d3.sum(markers, (marker) => marker.reads);
   const foreign = run.command === "report";
+  // A shotgun profile is estimated from all reads together, so it names more than their labels do.
+  const estimated = run.shotgun && run.command !== "place";
   return [
     run.command === "demo" && notice("These reads are simulated."),
     unplaced.length > 0 &&
@@ -49,13 +51,20 @@ export function overview(data, taxa) {
         count(taxa.named[rank].length),
         `${taxa.named[rank].length === 1 ? RANKS[rank] : PLURALS[rank]} found`,
       ],
-      rank !== undefined && [percent(taxa.labelled(rank)), `named to ${RANKS[rank]}`],
+      rank !== undefined && [
+        percent(taxa.labelled(rank)),
+        `${estimated ? "of the profile " : ""}named to ${RANKS[rank]}`,
+      ],
       placed > 0 && [percent(farShare), `over ${far} from the reference`],
     ),
     box(
       "pair",
       rank === undefined ? nearestTips(markers[0]) : found(data, taxa, rank),
-      box("stack", fates(input, placed, reasons, foreign), rank !== undefined && depths(taxa)),
+      box(
+        "stack",
+        fates(input, placed, reasons, foreign),
+        rank !== undefined && depths(taxa, estimated),
+      ),
     ),
     samples.length > 1 &&
       sampleTable(
@@ -64,6 +73,9 @@ export function overview(data, taxa) {
         taxa,
         rank,
       ),
+    run.reference?.markers?.length > 1 &&
+      placed > 0 &&
+      markerTable(run.reference.markers, markers, far),
   ];
 }
 
@@ -127,17 +139,33 @@ function fates(input, placed, reasons, foreign) {
   );
 }
 
-function depths(taxa) {
+function depths(taxa, estimated) {
   const rows = taxa.ranks.map((rank) => ({
     label: words(RANKS[rank]),
     value: taxa.labelled(rank),
   }));
-  const about = "A label stops at the last rank that can be trusted.";
+  const about = estimated
+    ? "A shotgun profile draws on all reads together, so it can name more than single reads' labels do."
+    : "A label stops at the last rank that can be trusted.";
   return figure({
-    title: "How far the labels go",
+    title: estimated ? "How far the profile goes" : "How far the labels go",
     about,
     draw: (width) => bars(rows, width, { most: 1, step: 21 }),
   });
+}
+
+function markerTable(all, markers, far) {
+  const found = new Map(markers.map((marker) => [marker.name, marker]));
+  const rows = all.map((each) => ({ ...each, reads: 0, ...found.get(each.marker) }));
+  const columns = [
+    { name: "Marker", value: (row) => row.marker },
+    { name: "Reads", value: (row) => row.reads, format: count },
+    { name: `Over ${far} from a tip`, value: (row) => row.lengths?.far ?? null, format: percent },
+    { name: "Reference tips", value: (row) => row.tips, format: count },
+    { name: "Columns", value: (row) => row.columns, format: count },
+  ];
+  const about = "A read that holds several markers counts for each.";
+  return table({ title: "Markers", about, columns, rows: d3.sort(rows, (row) => -row.reads) });
 }
 
 function sampleTable(samples, reasons, taxa, rank) {

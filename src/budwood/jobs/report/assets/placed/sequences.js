@@ -10,9 +10,8 @@ const SHOWN = 8;
 /** Most abundant first. `letters` is missing where the run or the page had no room for them. */
 export function sequencesOf(marker) {
   return (marker.listed ??= d3.sort(
-    records(marker.sequences),
+    records(marker.sequences).map((each, row) => ({ ...each, row })),
     (each) => -each.mass,
-    (each) => each.row,
   ));
 }
 
