@@ -255,6 +255,7 @@ def test_several_markers_of_which_one_sample_lacks_one(page, tmp_path):
     visit(page, out / "report.html")
     texts = tour(page)
     assert "Marker" in texts["Tree"] and "one\t27\t" in texts["Overview"]
+    assert "How far the profile goes" in texts["Overview"]
 
 
 def test_bin(page, tmp_path):
