@@ -34,8 +34,9 @@ from budwood.msa.subset import masked_rows
 
 _MOST_ITERATIONS = 6
 # A round's gain in score, for each residue, that earns another; and that earns a fresh start.
-_WORTHWHILE, _UNSETTLED = 0.002, 0.02
+_WORTHWHILE, _UNSETTLED = 0.005, 0.02
 _RARE_INDELS = 0.5
+_OWN_WAY = "clades", None, "progressive"  # Decomposition, subset aligner and merger.
 _SATURATED = 1.2  # Substitutions per site.
 _FEWEST_SEARCHED = 20  # Below this, a tree search does not improve the alignment.
 
@@ -114,7 +115,9 @@ def co_estimate(
             tree = tree_from_rows(masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
         stage(f"Aligning along the tree (round {number})")
         loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, alphabet))
-    return loop.best(wants_tree)
+    if loop.refined and settings.iterations is None and time.monotonic() < deadline:
+        loop.shed_the_tree(scoring)
+    return loop.estimate(wants_tree)
 
 
 def _plan(sequences: Batch, alphabet: Alphabet, tree: Tree, settings: Settings) -> tuple[int, bool]:
@@ -138,6 +141,8 @@ class _Loop:
     stage: Callable[[str], object]
     results: list[Merged] = field(default_factory=list)
     trees: dict[int, Found] = field(default_factory=dict)
+    refined: bool = False
+    chosen: int | None = None  # A round that is kept whatever its score.
 
     @property
     def gain(self) -> float:
@@ -160,7 +165,7 @@ class _Loop:
         # Where indels are rare, third parties add nothing to what the ancestors say.
         consistent = not refines or scoring.indels > _RARE_INDELS
         how = settings.decomposition, settings.aligner, settings.merger
-        if how != ("clades", None, "progressive") and len(sequences) > 1:
+        if how != _OWN_WAY and len(sequences) > 1:
             subset = cut(tree, settings.decomposition, size)
             msa = align_in_subsets(
                 sequences, tree, scoring, subset, *how[1:], consistent=consistent, threads=threads
@@ -175,11 +180,37 @@ class _Loop:
                 self.results.append(result)
                 return
             msa = refine(sequences, result.msa, tree, scoring)
+        self.refined = refines and how == _OWN_WAY
         self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
 
-    def best(self, wants_tree: bool) -> Estimate:
-        results = self.results
-        best = max(range(len(results)), key=lambda number: (number > 0, results[number].score))
+    def shed_the_tree(self, scoring: Scoring) -> None:
+        """Take the last tree from an alignment that owes little to the trees before it.
+
+        An alignment of ancestors leans towards its guide tree wherever a gap could lie either
+        way, and so hands that tree's errors on. One from pairs is less exact, but impartial.
+        """
+        sequences, best = self.sequences, self.best
+        tree = as_guide(self.tree_of(best).tree)
+        self.stage("Aligning from pairs, for an impartial tree")
+        self.results.append(
+            align_along(sequences, tree, scoring, consistent=True, threads=self.threads)
+        )
+        found = self.tree_of(len(self.results) - 1)
+        self.stage("Aligning along that tree")
+        tree = as_guide(found.tree)
+        msa = refine(sequences, self.results[best].msa, tree, scoring)
+        self.trees[len(self.results)] = found._replace(log_likelihood=None)
+        self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
+        self.chosen = len(self.results) - 1
+
+    @property
+    def best(self) -> int:
+        """The round with the best score; the draft only if there is no other."""
+        scores = [result.score for result in self.results]
+        return max(range(len(scores)), key=lambda number: (number > 0, scores[number]))
+
+    def estimate(self, wants_tree: bool) -> Estimate:
+        results, best = self.results, self.chosen or self.best
         tree, model = self.tree_of(best)[:2] if wants_tree else (None, None)
         likelihoods = {number: found.log_likelihood for number, found in self.trees.items()}
         rounds = [
