@@ -5,6 +5,7 @@ import pytest
 from world import fasta
 
 import budwood
+from budwood.dropin import pasta
 from budwood.formats.newick import read_newick
 
 
@@ -32,7 +33,9 @@ def test_upp_adds_to_a_backbone(runs, refuses, world):
     assert "'t0'" in refuses(*words)
     assert "-b is not supported" in refuses(*words, "-b", "q.fa")
     assert "both -a and -t" in refuses(*words[:5])
-    runs(*words, "--ignore-overlap")
+    tips = ("-s", world.folder / "ref.fasta", "--ignore-overlap")
+    assert "ref.fasta: all are named like" in refuses(*words, *tips)
+    assert "ignoring -B, -M" in runs(*words, "--ignore-overlap", "-B", 5, "-M", -1)
     whole, masked = records("output_alignment.fasta"), records("output_alignment_masked.fasta")
     assert letters(whole)["a query"] == queries["a query"]
     assert {name: masked[name] for name in world.rows} == world.rows
@@ -90,3 +93,20 @@ def test_a_few_sequences_are_enough(runs, genes, count):
     runs("run_upp.py", "-s", "in.fa")
     for alignment in ("pastajob.marker001.in.fa.aln", "output_alignment.fasta"):
         assert letters(records(alignment)) == given
+
+
+@pytest.mark.parametrize(
+    ("flag", "rounds"),
+    [
+        ("--iter-limit=0", 0),
+        ("--time-limit=0", 0),
+        ("--iter-limit=2", 2),
+        ("--iter-limit=-1", None),
+    ],
+)
+def test_pastas_limit_of_0_is_a_limit(refuses, genes, monkeypatch, flag, rounds):
+    def telling(*_, iterations, **__):
+        raise budwood.InputError(f"{iterations} rounds")
+
+    monkeypatch.setattr(pasta, "align", telling)
+    assert f" {rounds} rounds" in refuses("run_pasta.py", "-i", fasta(Path("in.fa"), genes), flag)

@@ -8,7 +8,9 @@ from world import fastq_text, turn
 
 import budwood
 from budwood import InputError
+from budwood.formats import archive
 from budwood.formats.archive import write_archive
+from budwood.formats.files import TextBlocks, read_text
 
 PAIRED = "SampleData[PairedEndSequencesWithQuality]"
 
@@ -72,6 +74,26 @@ def test_faults_are_named(files, world):
     assert "of sample '007' is missing" in refused(
         budwood.profile, artifact("d.qza", PAIRED, files)
     )
+
+
+def test_run_sepp_names_an_artifact_of_another_type(refuses, parts, files):
+    assert f"is a {PAIRED}" in refuses(
+        "run_sepp.py", *parts, "-f", artifact("a.qza", PAIRED, files)
+    )
+
+
+def test_an_archive_is_listed_once_unless_it_changes(monkeypatch):
+    checked = []
+    monkeypatch.setattr(archive, "_check_member", checked.append)
+    texts = {f"{at}.txt": f"{at}\n" * 200_000 for at in range(3)}
+    write_archive(Path("a.zip"), {name: text.encode() for name, text in texts.items()})
+    side_by_side = zip(*(TextBlocks(f"a.zip/{name}") for name in texts), strict=True)
+    assert [*map("".join, zip(*side_by_side, strict=True))] == [*texts.values()]
+    assert len(checked) == len(texts)
+    write_archive(Path("a.zip"), {"1.txt": b"new"})
+    assert read_text("a.zip/1.txt") == "new"
+    with pytest.raises(InputError, match="no such member"):
+        read_text("a.zip/0.txt")
 
 
 def test_real_sequences_and_table(shared):

@@ -16,6 +16,7 @@ import budwood
 from budwood.dropin import references
 from budwood.formats.jplace import read_jplace
 from budwood.formats.newick import format_newick, parse_newick
+from budwood.jobs.sequences import load_sequences
 
 PLACEMENT = Path("output_placement.json")
 
@@ -82,7 +83,7 @@ def test_alignments_hold_every_residue_and_mask_insertions(runs, parts, world):
     assert sum(map(str.islower, whole["longer"])) >= 10 and "." not in whole["plain"]
     assert {name: masked[name] for name in world.rows} == world.rows
     assert masked["longer"].replace("-", "") == re.sub("[a-z-]", "", whole["longer"])
-    statuses = [row["status"] for row in table(Path("output_reads.tsv"))]
+    statuses = [row["status"] for row in table(Path("output_placement.tsv"))]
     assert statuses == ["placed", "placed", "off_target"]
 
 
@@ -95,6 +96,7 @@ def test_flags_override_the_configuration(runs, refuses, world, fragments):
         f"fragment={fragments}",
         "output=theirs",
         "remtemp=True",
+        "placement=10",
     ]
     Path("c.ini").write_text("\r\n".join([*lines, "[pplacer]", "path=/nowhere"]))
     assert "[pplacer] path" in runs("run_sepp.py", "-c", "c.ini", "-o", "mine")
@@ -180,6 +182,44 @@ def test_nothing_placed_gives_the_reference_tree(runs, parts, world):
     tree = dendropy.Tree.get(path="x_placement.tog.tre", schema="newick")
     assert len(tree.leaf_nodes()) == len(world.rows)
     assert "no sequence was placed" in Path("sepp-x-err.log").read_text()
+
+
+def test_a_query_that_is_left_out_is_warned_of(runs, parts, world):
+    queries = {"a": world.piece(), "noise": bases(200, np.random.default_rng(0))}
+    runs("run-sepp.sh", fasta(Path("q.fa"), queries), "x", *parts)
+    assert "no tree or alignment: 1; see x_placement.tsv" in Path("sepp-x-err.log").read_text()
+
+
+def test_long_queries_are_placed_once_under_their_own_names(runs, parts, world):
+    """`place` would search them as contigs, and add a tip for the second copy."""
+    gene, flank = world.rows["t0"].replace("-", ""), bases(4000, np.random.default_rng(0))
+    runs("run_sepp.py", *parts, "-f", fasta(Path("q.fa"), {"a": gene + flank + gene}))
+    assert list(best(PLACEMENT)) == ["a"]
+
+
+def test_the_script_keeps_to_its_own_files_and_arguments(runs, refuses, parts, fragments):
+    words = ("run-sepp.sh", fragments, "x", *parts)
+    assert "-f is not supported" in refuses(*words, "-f", fragments)
+    assert "-o is not supported" in refuses(*words, "-o", "y")
+    Path("x_reads.tsv").write_text("mine")
+    assert "ignoring -d" in runs(*words, "-d", "elsewhere")
+    assert Path("x_reads.tsv").read_text() == "mine"
+    assert "from an earlier run: 'x_placement.tog.tre'" in runs(*words, "-n", 1)
+
+
+def test_a_divergent_reference_keeps_its_faint_fragments(shared):
+    folder = shared / "placement/sepp/simulated"
+    files = {"alignment": "test.fasta.gz", "tree": "test.tree", "model": "test.RAxML_info.gz"}
+    reference = budwood.load_reference(**{part: folder / name for part, name in files.items()})
+    found = load_sequences(folder / "test.small.fas.gz")
+    queries = dict(zip(found.names[:200], found.rows, strict=False))
+    strict, lenient = (
+        budwood.place(queries, reference=reference, presume_homology=presumed).reads
+        for presumed in (False, True)
+    )
+    assert sum(not it.placements for it in lenient) < sum(not it.placements for it in strict) / 2
+    pairs = zip(strict, lenient, strict=True)
+    assert all(one.placements == two.placements for one, two in pairs if one.placements)
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_writes_tipp3s_tables(runs, words, world, taxids):
 
 def test_a_support_value_brings_tipps_rule(runs, words, package):
     Path("c.ini").write_text(f"[basic]\nrefpkg_path = {package}\n[bscampp]\nsupport_value = 0.5\n")
-    runs(*words[:4], "-d", "out", "-c", "c.ini")
+    runs(words[0], *words[2:4], "-d", "out", "-c", "c.ini")
     assert '"placement_support": 0.5' in Path("out/budwood/run.json").read_text()
 
 

@@ -54,11 +54,13 @@ class Flags(ArgumentParser):
         return self.parse_intermixed_args([*before, *words], Namespace(notices={}))
 
     def from_config(self, settings: Mapping[str, str], source: FilePath) -> list[str]:
-        """Spell a section's settings as flags. A switch is set by a true value."""
+        """Spell settings, perhaps abbreviated, as flags. A switch is set by a true value."""
         words = []
         known = {_folded(flag): action for flag, action in self._option_string_actions.items()}
         for key, value in settings.items():
-            action = known.get(_folded(f"--{key}"))
+            given = _folded(f"--{key}")
+            meant = {action for flag, action in known.items() if flag.startswith(given)}
+            action = known.get(given) or (meant.pop() if len(meant) == 1 else None)
             if action is None:
                 raise InputError(f"{source}: {key!r} is not an option of {self.prog}")
             flag = max(action.option_strings, key=len)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from itertools import count as counting
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 from budwood.core.choices import AlphabetName, Decomposition
 from budwood.core.errors import InputError
@@ -29,7 +28,6 @@ _CUTS: dict[str, Decomposition] = {
     "centroid": "centroid",
     "longest": "longest",
 }
-Number = TypeVar("Number", int, float)
 _OWN_RULE = "budwood keeps the best round, and stops by --iter-limit and --time-limit"
 _STOPPING = (
     *("blind-after-total-time", "blind-after-total-iter"),
@@ -58,8 +56,8 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
             keep_strands=True,
             decomposition=_CUTS.get(options.break_strategy),
             subset_size=_subset_size(options, len(headed.records)),
-            iterations=0 if options.two_phase else _limit(options.iter_limit),
-            time_limit=_limit(options.time_limit),
+            iterations=_rounds(options),
+            time_limit=options.time_limit if options.time_limit > 0 else None,
             start_tree=options.treefile,
             tree=True,
             threads=options.num_cpus,
@@ -140,10 +138,8 @@ def _output_paths(options: Namespace) -> list[Path]:
     suffix = options.alignment_suffix or f"marker001.{stem}.aln"
     if "/" in suffix:
         raise InputError(f"--alignment-suffix cannot hold a folder, as {suffix!r} does")
-    job, endings = (
-        _safe(options.job) or "pastajob",
-        (suffix, "tre", "score.txt", "out.txt", "err.txt"),
-    )
+    job = _safe(options.job) or "pastajob"
+    endings = suffix, "tre", "score.txt", "out.txt", "err.txt"
     choices = ([folder / f"{job}{copy or ''}.{it}" for it in endings] for copy in counting())
     paths = next(paths for paths in choices if not any(map(Path.exists, paths)))
     check_files(*paths, force=False)
@@ -161,8 +157,11 @@ def _subset_size(options: Namespace, sequences: int) -> int | None:
     return max(size, 2) if size > 0 else None
 
 
-def _limit(value: Number) -> Number | None:
-    return value if value > 0 else None
+def _rounds(options: Namespace) -> int | None:
+    """In PASTA a negative limit is none, and one of 0 stops before the first round."""
+    if options.two_phase or options.time_limit == 0:
+        return 0
+    return options.iter_limit if options.iter_limit >= 0 else None
 
 
 def _log_likelihood(result: AlignResult, threads: int | None) -> float | None:

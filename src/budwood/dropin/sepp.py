@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from budwood.core.errors import InputError, some
 from budwood.core.workers import available_cores
@@ -15,6 +15,7 @@ from budwood.dropin import dialect
 from budwood.dropin.flags import Flags, count
 from budwood.dropin.references import open_parts
 from budwood.dropin.sepp_flags import MOLECULES, output_paths, read_flags, shared_flags
+from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
 from budwood.formats.files import FilePath, TextBlocks
 from budwood.formats.jplace import Jplace, read_jplace
 from budwood.jobs.place import place
@@ -25,7 +26,7 @@ from budwood.jobs.sequences import load_sequences
 from budwood.jobs.sources import Records
 from budwood.jobs.tree.outputs import write_files
 
-ENDINGS = ("placement.json", "rename-json.py", READS)
+ENDINGS = ("placement.json", "rename-json.py", "placement.tsv")
 _WHOLE_TREE = "the whole tree is searched, unless you add --use-subset-sizes"
 _OWN_SUBSETS = "budwood cuts the tree into subsets by size alone"
 _SHAPES = {"distance": 1, "diameter": None, "decomp_strategy": "normal"}  # With SEPP's defaults.
@@ -55,8 +56,8 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
     log.info("Placements are in %s", paths[0])
 
 
-def sepp_flags(program: str) -> Flags:
-    flags = shared_flags(program, "Place fragments on a reference tree.")
+def sepp_flags(program: str, **options: Any) -> Flags:
+    flags = shared_flags(program, "Place fragments on a reference tree.", **options)
     add = flags.add_argument
     add("-f", "--fragment", type=Path, help="the sequences to place")
     add("-r", "--raxml", type=Path, help="the tree's model file; without one, a model is fitted")
@@ -83,14 +84,20 @@ def placing(
     queries = _queries(options, reference)
     beside = next(it for it in (options.outdir, *options.outdir.absolute().parents) if it.exists())
     with TemporaryDirectory(prefix=".budwood-", dir=beside) as folder:  # Alignments can be huge.
-        place(
+        result = place(
             *(queries, folder),
             reference=reference,
+            presume_homology=True,
             placement_subset_size=placement_size,
             extended_alignment=extended_alignment,
             threads=options.cpu,
             progress=progress,
         )
+        if missing := result.counts.input - result.counts.placed:
+            log.warning(
+                "queries that are not placed, and so in no tree or alignment: %s; see %s",
+                *(f"{missing:,}", options.outdir / f"{options.output}_{ENDINGS[-1]}"),
+            )
         jplace = dialect.on_binary_tree(read_jplace(Path(folder, JPLACE)))
         tree, meanings = dialect.with_tokens(jplace.tree)
         yield Placed(replace(jplace, tree=tree), meanings, Path(folder))
@@ -106,10 +113,8 @@ def _subset_sizes(options: Namespace) -> tuple[int | None, int | None]:
 
 
 def _reference(options: Namespace, subset_size: int | None) -> LoadedReference:
-    parts, threads = (
-        (options.alignment, options.tree, options.raxml),
-        options.cpu or available_cores(),
-    )
+    parts = options.alignment, options.tree, options.raxml
+    threads = options.cpu or available_cores()
     if options.reference is None and None in parts[:2]:
         raise InputError(
             "give the reference alignment with -a and its tree with -t, or a package or SEPP "
@@ -133,6 +138,7 @@ def _reference(options: Namespace, subset_size: int | None) -> LoadedReference:
 
 def _queries(options: Namespace, reference: LoadedReference) -> FilePath | Records:
     """SEPP takes the whole header line as a name, and refuses these as we do."""
+    check_type(options.fragment, SEQUENCE_TYPES)
     found = load_sequences(options.fragment)
     headers = zip(found.names, found.descriptions, strict=True)
     if spaced := [f"{name} {rest}" for name, rest in headers if rest]:

@@ -3,6 +3,7 @@
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.errors import InputError, some
@@ -14,8 +15,8 @@ _NO_FILES = "budwood needs no folder of temporary files"
 _NO_CHECKPOINTS = "a run is too short to need checkpoints"
 
 
-def shared_flags(program: str, about: str) -> Flags:
-    flags = Flags(program, about)
+def shared_flags(program: str, about: str, **options: Any) -> Flags:
+    flags = Flags(program, about, **options)
     add = flags.add_argument
     add("-t", "--tree", type=Path, help="the reference tree, in Newick")
     add("-a", "--alignment", type=Path, help="the reference alignment")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from budwood.core.errors import some
 from budwood.dropin.flags import Flags
 from budwood.dropin.sepp import ENDINGS, Placed, placing, sepp_flags
 from budwood.dropin.sepp_flags import prefix, read_flags
@@ -25,7 +26,7 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
     """Like the original, write to the current folder and replace the files of the same name."""
     with transcribing() as transcript:
         options = read_flags(_flags(), words)
-        options.fragment, options.outdir = options.fragments, Path()
+        options.fragment, options.output, options.outdir = options.fragments, options.name, Path()
         wants_trees = options.noTreeComputation is None
         endings = [*ENDINGS, *_TREES * wants_trees]
         paths: list[FilePath] = [f"./{options.name}_{ending}" for ending in endings]
@@ -35,19 +36,25 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
             trees = _trees(placed) if wants_trees else []
             contents = [*placed.files(), *trees, transcript.messages, transcript.warnings]
             write_files(dict(zip(paths, contents, strict=True)))
+    earlier = (f"{options.name}_{ending}" for ending in _TREES if not wants_trees)
+    if stale := [name for name in earlier if Path(name).exists()]:
+        log.warning("these trees are from an earlier run: %s", some(stale))
     log.info("Output files are at %s_placement.*", options.name)
 
 
 def _flags() -> Flags:
-    flags = sepp_flags("run-sepp.sh")
+    flags = sepp_flags("run-sepp.sh", conflict_handler="resolve")
     add = flags.add_argument
     add("fragments", type=Path, help="the sequences to place")
-    add("name", type=prefix, help="the prefix of the output files; -o and -d are not used")
+    add("name", type=prefix, help="the prefix of the output files")
     add("--referenceAlignment", dest="alignment", type=Path, help=SUPPRESS)
     add("--referencePhylogeny", dest="tree", type=Path, help=SUPPRESS)
     add("--referenceInfofile", dest="raxml", type=Path, help=SUPPRESS)
     add("-n", "--noTreeComputation", metavar="1", help="write no trees")
     flags.idle("every message is shown anyway", "-b", "--debugInformation", metavar="1")
+    flags.idle("the files go to the current folder", "-d", "--outdir")
+    flags.refuse("the fragments are the first argument", "-f", "--fragment")
+    flags.refuse("the prefix is the second argument", "-o", "--output")
     return flags
 
 

@@ -60,7 +60,7 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
 def _flags() -> Flags:
     flags = Flags("run_tipp3.py", "Estimate the abundance of taxa from shotgun reads.")
     add = flags.add_argument
-    add("command", choices=["abundance"])
+    add("command", nargs="?", choices=["abundance"], help="TIPP3's first versions had none")
     add("-i", "--query-path", type=Path, help="the reads")
     add("-r", "--refpkg-path", "--refpkg", "--reference-package", type=Path, help="the package")
     add("--refpkg-version", help="its subfolder; by default markers-v4, or else the latest")

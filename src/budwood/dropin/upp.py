@@ -22,6 +22,7 @@ from budwood.jobs.tree.outputs import write_files
 
 _ENDINGS = ("alignment.fasta", "alignment_masked.fasta", "insertion_columns.txt")
 _BACKBONE_ENDINGS = ("pasta.fasta", "pasta.fasttree")
+_CHOOSING = {"-B": "backboneSize", "-M": "median_full_length", "-R": "full_length_range"}
 _OWN_ENSEMBLE = "budwood makes its own ensemble of HMMs"
 _SEPPS = "it is SEPP's, and UPP does not use it either"
 log = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
         columns[result.layout.msa.take(result.layout.rows[backbone]).columns] = True
         extras = _backbone_files(result, backbone, columns, headed, options)
     else:
+        if idle := [flag for flag, name in _CHOOSING.items() if getattr(options, name) is not None]:
+            log.info("notice: ignoring %s: the backbone is that of -a", ", ".join(idle))
         given = read_headed(options.alignment)
         queries = _without_overlap(headed, given, options)
         result = align(queries, add_to=given.records, start_tree=options.tree, **shared)
@@ -110,6 +113,8 @@ def _without_overlap(queries: Headed, given: Headed, options: Namespace) -> dict
             f"{options.sequence_file}: names overlap with those of the backbone: {some(overlap)}; "
             "rename them, or drop them with --ignore-overlap"
         )
+    if len(overlap) == len(queries.records):
+        raise InputError(f"{options.sequence_file}: all are named like rows of the backbone")
     if overlap:
         log.warning("dropped, as they are named like rows of the backbone: %s", some(overlap))
     return {name: row for name, row in queries.records.items() if name not in given.records}

@@ -4,11 +4,13 @@ Nothing is ever unpacked to disk. A path may lead into an archive, as `db.qza/ID
 does, and every reader takes such a path.
 """
 
+import os
 import re
 import stat
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
@@ -19,6 +21,7 @@ from budwood.core.errors import InputError
 FREE_BYTES, MOST_PACKING = 64 << 20, 250
 Place = Path | zipfile.Path  # A file or folder to look around in.
 _LITTER = re.compile(r"__MACOSX|\..*")
+_last_listed: dict[tuple[int, ...], zipfile.ZipFile] = {}  # By the state of its file.
 
 
 class Artifact(NamedTuple):
@@ -37,6 +40,19 @@ def open_archive(file: Path | IO[bytes]) -> zipfile.ZipFile:
         for member in archive.infolist():
             _check_member(member)
         on_failure.pop_all()
+    return archive
+
+
+def reopen_archive(file: IO[bytes]) -> zipfile.ZipFile:
+    """Like `open_archive`, but list and check it once, however many members are then read."""
+    state = os.fstat(file.fileno())
+    key = state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+    if (listed := _last_listed.get(key)) is None:
+        listed = open_archive(file)
+        _last_listed.clear()
+        _last_listed[key] = listed
+    archive = copy(listed)
+    archive.fp = file  # Each reader has a position of its own.
     return archive
 
 
@@ -91,9 +107,10 @@ def split_path(path: Path) -> tuple[Path, str]:
 
 def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
     """Without a name, open the one payload."""
-    if name and name not in archive.namelist():
-        raise InputError("cannot be read: the archive has no such member")
-    return archive.open(name or _only_member(archive))
+    try:
+        return archive.open(name or _only_member(archive))
+    except KeyError:
+        raise InputError("cannot be read: the archive has no such member") from None
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:

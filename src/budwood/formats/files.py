@@ -12,7 +12,7 @@ from typing import IO, cast
 from xopen import xopen
 
 from budwood.core.errors import InputError
-from budwood.formats.archive import open_archive, open_member, split_path
+from budwood.formats.archive import open_member, reopen_archive, split_path
 
 FilePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
@@ -115,6 +115,6 @@ def _stored(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         raw = stack.enter_context(open(source.fileno(), "rb", closefd=False))
         packed: IO[bytes] = raw
         if member or raw.peek(4).startswith(b"PK\x03\x04"):
-            archive = stack.enter_context(open_archive(raw))
+            archive = stack.enter_context(reopen_archive(raw))
             packed = stack.enter_context(open_member(archive, member))
         yield packed, raw

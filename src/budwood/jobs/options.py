@@ -19,6 +19,7 @@ class Options:
     """Everything but the reference and the reads that decides what a run writes."""
 
     aligned: bool = False
+    presume_homology: bool = False
     labels: LabelRule = "calibrated"
     confidence: float | None = None
     alignment_support: float = 0.95
@@ -38,6 +39,8 @@ class Options:
         check_count("--placement-subset-size", self.placement_subset_size)
         if self.labels == "tipp" and self.confidence is not None:
             raise InputError("--labels tipp takes --placement-support, not --confidence")
+        if self.labels == "tipp" and self.presume_homology:
+            raise InputError("presume_homology does not go with --labels tipp")
         if self.aligned and self.placement_subset_size:
             raise InputError("--placement-subset-size goes by the best HMM, so not with --aligned")
         supports = (self.alignment_support, self.placement_support)

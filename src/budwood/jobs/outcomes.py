@@ -90,6 +90,7 @@ class Examiner:
         prepared, kept = reference.prepare(), reference.derived
         settings = Settings(
             aligned=options.aligned,
+            presume_homology=options.presume_homology,
             labels=options.labels,
             confidence=options.confidence,
             alignment_support=options.alignment_support,

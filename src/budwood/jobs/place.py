@@ -32,6 +32,7 @@ def place(
     model: FilePath | None = None,
     taxonomy: Lineages | None = None,
     aligned: bool = False,
+    presume_homology: bool = False,
     labels: LabelRule = "calibrated",
     confidence: float | None = None,
     alignment_support: float = 0.95,
@@ -49,10 +50,13 @@ def place(
     """Place each query by maximum likelihood, and label it if the reference has a taxonomy.
 
     `queries` is a FASTA or FASTQ file, or records. Without `output` the result stays in memory.
+    `presume_homology` takes each query as one piece of the marker, as SEPP does: none is searched
+    as a shotgun read, and a divergent reference asks less evidence of it.
     The other arguments are the options of `budwood place`; bad input raises `InputError`.
     """
     options = Options(
         aligned=aligned,
+        presume_homology=presume_homology,
         labels=labels,
         confidence=confidence,
         alignment_support=alignment_support,

@@ -32,11 +32,13 @@ def vet(source: Source, panel: Panel, options: Options, chunks_ahead: int | None
     if not source.repeatable:
         source = replace(source, chunks=lambda: chain(start, chunks))
     sequences, marker = start[0].sequences if start else [], panel.markers[0]
-    if options.aligned and not panel.is_single:
+    whole = options.aligned or options.presume_homology
+    if whole and not panel.is_single:
+        option = "--aligned" if options.aligned else "presume_homology"
         raise InputError(
-            f"--aligned needs one marker, but {panel.about.name} has {len(panel.names)}"
+            f"{option} needs one marker, but {panel.about.name} has {len(panel.names)}"
         )
-    if not panel.is_single or (marker.alphabet is PROTEIN and not options.aligned):
+    if not panel.is_single or (marker.alphabet is PROTEIN and not whole):
         found = count_alphabets(sequences)
         if not panel.is_single:
             alphabet = PROTEIN if found[PROTEIN] > found[DNA] else DNA
@@ -45,7 +47,7 @@ def vet(source: Source, panel: Panel, options: Options, chunks_ahead: int | None
             return replace(source, searched_as=alphabet)
         if _prevailing(found) is DNA:
             return replace(source, searched_as=DNA)
-    elif not options.aligned and may_be_shotgun(sequences):
+    elif not whole and may_be_shotgun(sequences):
         start += islice(chunks, (chunks_ahead or _HELD_CHUNKS) - 1)
         deque(_unlike_tips(start, marker, source), maxlen=0)  # Before the reference is indexed.
         if is_shotgun(sequences, marker, options):

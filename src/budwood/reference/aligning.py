@@ -16,6 +16,7 @@ from budwood.reference.status import EMPTY, LONGEST_QUERY, PLACED, TOO_LONG, jud
 # A query that just misses the HMM's threshold is kept if its placement, which knows its closest
 # relatives better, passes that threshold by this many bits.
 _SECOND_OPINION = 7.0
+_LENIENCY = 8.0  # Bits off the threshold; about one random query in 20 then passes.
 
 
 class Candidates(NamedTuple):
@@ -48,17 +49,22 @@ class Aligned(NamedTuple):
 
 
 def align_queries(
-    ensemble: Ensemble, queries: Batch, mates: Batch | None, support: float | None
+    ensemble: Ensemble,
+    queries: Batch,
+    mates: Batch | None,
+    support: float | None,
+    *,
+    lenient: bool = False,
 ) -> Aligned:
     """Take codes without gaps. With `support`, a first read may get several alignments."""
-    aligned = _align_reads(ensemble, queries, support)
+    aligned = _align_reads(ensemble, queries, support, lenient)
     if mates is not None:
-        aligned = _add_mates(aligned, _align_reads(ensemble, mates, None))
+        aligned = _add_mates(aligned, _align_reads(ensemble, mates, None, lenient))
     candidates = aligned.candidates
     return aligned._replace(candidates=candidates.keep(candidates.sites.lengths > 0))
 
 
-def _align_reads(ensemble: Ensemble, reads: Batch, support: float | None) -> Aligned:
+def _align_reads(ensemble: Ensemble, reads: Batch, support: float | None, lenient: bool) -> Aligned:
     known = reads.lengths - reads.count(reads.data >= UNKNOWN)
     status = judge_letters(known, reads.count(reads.data == INVALID))
     status[reads.lengths > LONGEST_QUERY] = TOO_LONG
@@ -67,6 +73,8 @@ def _align_reads(ensemble: Ensemble, reads: Batch, support: float | None) -> Ali
     if support is None:
         query, share = np.arange(len(clean)), np.ones(len(clean), np.float32)
         found = best = align(ensemble, clean)
+        if lenient and ensemble.screen_count > 1:  # A conserved reference misses no true read.
+            _retry_missed(ensemble, clean, found)
     else:
         query, share, found = align_several(ensemble, clean, support)
         clean = clean.take(query)
@@ -78,6 +86,16 @@ def _align_reads(ensemble: Ensemble, reads: Batch, support: float | None) -> Ali
     candidates = Candidates(query, share, found.subset, needed, views.sites(), [views])
     best = replace(best, columns=scatter(best.columns, tried, -1))
     return Aligned(status, known, best.strand, best.score, best, candidates)
+
+
+def _retry_missed(ensemble: Ensemble, reads: Batch, found: Alignments) -> None:
+    """Only those: a lower threshold also ends the search for the best model sooner."""
+    missed = ~found.homologous
+    eager = ensemble._replace(searched=ensemble.searched / 2**_LENIENCY)
+    again = align(eager, reads.take(np.flatnonzero(missed)))
+    found.columns[np.repeat(missed, reads.lengths)] = again.columns
+    found.strand[missed], found.score[missed] = again.strand, again.score
+    found.subset[missed], found.margin[missed] = again.subset, again.margin
 
 
 def _add_mates(first: Aligned, second: Aligned) -> Aligned:

@@ -34,6 +34,7 @@ class Settings:
     placement_support: float = 0.95
     placement_subset_size: int | None = None
     weighs_origins: bool = False
+    presume_homology: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ class Analyser:
         assert ensemble is not None, "this index was built for aligned queries"
         support = settings.alignment_support if settings.labels == "tipp" else None
         status, known, strand, score, alignments, candidates = align_queries(
-            ensemble, queries, mates, support
+            ensemble, queries, mates, support, lenient=settings.presume_homology
         )
         wanted = None if self._piece is None else self._piece_of_subset[candidates.subset]
         placements = place(placer, candidates.sites, self._piece, wanted)

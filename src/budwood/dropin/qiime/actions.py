@@ -83,7 +83,7 @@ def _run(
             options["reference"] = open_parts(
                 alignment, tree, model, taxonomy=taxonomy, threads=threads
             )
-        return budwood.place(str(sequences), threads=threads, **options)
+        return budwood.place(str(sequences), presume_homology=True, threads=threads, **options)
 
 
 def _outputs(result: "PlaceResult") -> tuple[NewickFormat, PlacementsFormat]:
