@@ -219,11 +219,25 @@ def nucleotides(shared, name):
         return real(stream, DNA)
 
 
-def test_accuracy_on_pfam(shared):
+@pytest.fixture
+def families(shared):
     with tarfile.open(shared / "families/pfam/families.tar.xz") as archive:
         entries = [entry for entry in archive if entry.isfile()][::16]
-        families = [real(archive.extractfile(entry), PROTEIN) for entry in entries]
-    families.sort(key=lambda rows: np.median([len(row) for row in rows]))
+        found = [real(archive.extractfile(entry), PROTEIN) for entry in entries]
+    return sorted(found, key=lambda rows: np.median([len(row) for row in rows]))
+
+
+def test_true_fragments_are_seldom_flagged_where_most_sequences_are_fragments(families):
+    flags = []
+    for rows in families:
+        whole = len(rows) // 4
+        pieces = [row[len(row) // 4 : len(row) // 2] for row in rows[whole:]]
+        verdict = find_outliers(batch(rows[:whole] + pieces), PROTEIN)
+        flags += [] if verdict.undecided else verdict.outlier[whole:].tolist()
+    assert len(flags) > 1500 and np.mean(flags) < 0.01
+
+
+def test_accuracy_on_pfam(families):
     found = wrong = 0
     for members, other in pairwise(families):
         outlier = find_outliers(batch(other[:5] + members), PROTEIN).outlier

@@ -67,7 +67,7 @@ def _thresholds(family: Family) -> NDArray[np.float64]:
     """Ask of a short sequence only what pieces of members reach; -inf if chance does as well."""
     sequences, built = family.sequences, family.built
     lengths = known_lengths(sequences, family.alphabet)
-    usual = float(np.quantile(lengths[built.rows], 0.5, method="higher"))
+    usual = _whole_length(lengths[built.rows], built.models[0].length)
     sources = built.rows[lengths[built.rows] * WHOLE <= usual]  # Longer ones have foreign flanks.
     whole = min(WHOLE * usual, _LONGEST)
     size = _SHORTEST * 1.25 ** np.floor(np.log(max(lengths.min() / _SHORTEST, 1)) / np.log(1.25))
@@ -84,6 +84,13 @@ def _thresholds(family: Family) -> NDArray[np.float64]:
         size *= 1.25
     found = np.interp(lengths, [*sizes, whole], [*limits, THRESHOLD])
     return np.where(found > _CHANCE, found, -np.inf)
+
+
+def _whole_length(lengths: NDArray[np.int64], states: int) -> float:
+    """Return the median, unless both the model and the long members show it to be a fragment's."""
+    median = float(np.quantile(lengths, 0.5, method="higher"))
+    full = float(min(states, np.quantile(lengths, 0.9, method="lower")))
+    return full if median < WHOLE * full else median
 
 
 def _is_faint(family: Family, related: NDArray[np.bool_]) -> bool:
