@@ -43,7 +43,7 @@ def large_report(bench: Bench) -> Report:
         Check("making it, CPU s", cost.cpu, "at most", 10, f"{cost.megabytes:,.0f} MB at the peak"),
         Check("first screen, CPU s", seconds["Overview"], "at most", 2, "Chromium's page process"),
         Check("slowest other view, CPU s", max([*seconds.values()][1:]), "at most", 2),
-        Check("zooming the whole tree, ms a frame", 1000 * frame, "at most", 33, "20,586 tips"),
+        Check("zooming the whole tree, ms a frame", 1000 * frame, "at most", 33, "20,602 tips"),
     ]
     return Report(checks, [table(("View", "CPU s to open"), seconds.items())])
 
