@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from budwood.jobs.compare_alignments import compare_alignments
     from budwood.jobs.demo import DemoResult, demo
     from budwood.jobs.describe import describe_reference
+    from budwood.jobs.export import export_reference
     from budwood.jobs.outliers import OutliersResult, outliers
     from budwood.jobs.place import place
     from budwood.jobs.profile import profile
@@ -37,6 +38,7 @@ __all__ = [
     "compare_alignments",
     "demo",
     "describe_reference",
+    "export_reference",
     "family",
     "load_reference",
     "outliers",
@@ -63,6 +65,7 @@ _HOMES = {
     "compare_alignments": "jobs.compare_alignments",
     "demo": "jobs.demo",
     "describe_reference": "jobs.describe",
+    "export_reference": "jobs.export",
     "load_reference": "jobs.references",
     "outliers": "jobs.outliers",
     "place": "jobs.place",
