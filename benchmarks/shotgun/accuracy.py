@@ -50,7 +50,9 @@ def _compare(bench: Bench, *, protein: bool) -> Report:
         rivals = list(runs.on_markers(bench, own, sample))
         others = list(runs.on_genomes(bench, own, sample)) if kind == "known" else []
         theirs = {p.program: _distances(p, own, sample, peer=True) for p in (*rivals, *others)}
-        rows += [[case, name, *figures] for name, figures in ({"budwood": ours} | theirs).items()]
+        summed = runs.summed_labels(result)
+        plain = {summed.program: _distances(summed, own, sample, peer=False)}
+        rows += [[case, name, *each] for name, each in ({"budwood": ours} | plain | theirs).items()]
         factor = 1 if kind != "novel" and sample.name != "long" else 2 / 3
         for at, rank in enumerate(DEPTHS):
             best, peer = min((theirs[rival.program][at], rival.program) for rival in rivals)

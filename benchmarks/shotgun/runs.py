@@ -1,6 +1,7 @@
 """Each program on a reference and a sample, run once."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -84,6 +85,14 @@ def budwood_profile(program: str, result: Result) -> Profile:
         if row["rank"] in DEPTHS:
             masses[DEPTHS[row["rank"]]][split_lineage(row["lineage"])] = float(row["abundance"])
     return Profile(program, masses)
+
+
+def summed_labels(result: Result) -> Profile:
+    """The same run without its mixture: each hit's bases go to its own label."""
+    masses: Counter[Lineage] = Counter()
+    for row in read_table(result.folder / "out/samples/reads/hits.tsv"):
+        masses[split_lineage(row["lineage"])] += int(row["end"]) - int(row["start"]) + 1
+    return Profile.of("budwood's labels, summed", masses)
 
 
 def tipp3(bench: Bench, reference: Reference, sample: Sample) -> Result:

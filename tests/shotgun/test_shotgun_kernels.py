@@ -181,6 +181,21 @@ def test_mixture_shares_ties_and_allows_for_length():
     assert found.depth[pooled] == pytest.approx([15, 5, 20], rel=0.002)
 
 
+@pytest.mark.parametrize(("own_novelty", "is_named"), [(0.35, False), (0.05, True)])
+def test_conserved_reads_of_a_novel_species_do_not_name_its_sister(own_novelty, is_named):
+    taxonomy = Taxonomy.from_lineages([Lineage([*"dpcofg", name]) for name in "ab"])
+    catalogue = mixture.catalogue_taxa([taxonomy], [np.full(2, 100)])
+    genus, sister = taxonomy.of_tip[0, -2:]
+    novel = np.zeros((200, 7), np.float32)
+    novel[:, -1] = np.repeat([own_novelty, 0.95], [80, 120])
+    likelihood = np.repeat(np.float32([[0.95, 0.05], [0.05, 0.95]]), [80, 120], axis=0).ravel()
+    origins = Origins.certain(np.tile([sister, genus], 200))
+    states, ones = mixture.states_of(catalogue, 0, origins), np.ones(200)
+    block = mixture.Observations(np.arange(0, 401, 2), states, likelihood, ones, ones, novel)
+    found = mixture.estimate(catalogue, lambda: [block], shares_out=True, by_protein=True)
+    assert found.reads[[sister, genus]] == pytest.approx([78, 122] if is_named else [0, 200], abs=3)
+
+
 @pytest.mark.parametrize("kind", ["genes", "proteins"])
 def test_a_genome_gives_its_markers(organisms, tmp_path, kind):
     rng, known = np.random.default_rng(0), getattr(organisms, kind)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel
 from budwood.core.sequences import offsets_of
 from budwood.core.taxonomy import NO_TAXON, RANKS, Lineage, Taxonomy
+from budwood.labels.calibrated import MOST_NOVELTY
 from budwood.reference.origins import Origins
 
 _SPARSENESS = 2.0  # In reads: what an origin must gain over the others to stay.
@@ -22,7 +23,9 @@ _EXTINCT = 1e-3  # Reads.
 _MOST_NOVEL = np.array([0.5, 0.5, 0.5, 0.5, 0.4, 0.3, 0.5])  # Mean chances, by rank.
 # Sister species share many peptides, so even a perfect match leaves this much doubt.
 _MOST_NOVEL_BY_PROTEIN = np.append(_MOST_NOVEL[:-1], 0.65)
+_LEAST_GAP = 0.05  # In novelty, between all the reads nearest to a species and those that it keeps.
 _PIECES, _READS, _BASES, _NOVEL = range(4)  # The last starts bases times novelty, by rank.
+_COLUMNS = _NOVEL + len(RANKS)
 _UNIT = 2.0**24  # Sums are whole numbers of this part, so that their order does not matter.
 
 
@@ -116,32 +119,54 @@ def estimate(
         member, state = _memberships(catalogue, taxa)
         member, state = member[seen[state]], number[state[seen[state]]].astype(np.int64)
 
-    def expected(weight: NDArray[np.float64], columns: int) -> tuple[NDArray[np.float64], ...]:
-        """Return what falls to each origin, and to each state: the first of the columns of sums."""
-        held = np.bincount(state, weight[member], len(used)).astype(np.float64)
+    def held_by(weight: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.bincount(state, weight[member], len(used)).astype(np.float64)
+
+    def summed(held: NDArray[np.float64], columns: int) -> NDArray[np.float64]:
+        """Share every piece among its states, and return the first of their columns of sums."""
         sums = np.zeros((len(used), columns), np.int64)
         for block in blocks():
             _share(block, number, held, sums)
-        rates = sums.T[:_NOVEL] / _UNIT / np.maximum(held, 1e-300)
-        shared = [weight * np.bincount(member, each[state], len(taxa)) for each in rates]
-        return np.stack(shared), sums / _UNIT
+        return sums / _UNIT
+
+    def expected(weight: NDArray[np.float64], columns: int) -> NDArray[np.float64]:
+        """Return what falls to each origin."""
+        held = held_by(weight)
+        rates = summed(held, columns).T[:_NOVEL] / np.maximum(held, 1e-300)
+        return np.stack([weight * np.bincount(member, each[state], len(taxa)) for each in rates])
+
+    def novelty(held: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return (origin, rank): the mean chance of novelty of the bases that show just it."""
+        own = np.zeros((len(taxa), _COLUMNS))
+        np.add.at(own, np.searchsorted(taxa, used[exact] % size), summed(held, _COLUMNS)[exact])
+        return own[:, _NOVEL:] / np.maximum(own[:, [_BASES]], 1e-300)
 
     weight, pieces = np.ones(len(taxa)), np.zeros(len(taxa))
     for _ in range(_MOST_ROUNDS if shares_out else 0):
-        before, pieces = pieces, expected(weight, 1)[0][_PIECES]
+        before, pieces = pieces, expected(weight, 1)[_PIECES]
         weight = pieces**2 / (pieces + _SPARSENESS) + 1e-12
         if np.all(np.abs(pieces - before) <= _SETTLED * np.sqrt(before) + 1e-9):
             break
-    found, sums = expected(weight, _NOVEL + len(RANKS))
+    found, held = expected(weight, _COLUMNS), held_by(weight)
     _, reads, bases = found * (found[_PIECES] >= _EXTINCT)
-    own = np.zeros((len(taxa), sums.shape[1]))
     exact = used < len(catalogue.holds) * size
-    np.add.at(own, np.searchsorted(taxa, used[exact] % size), sums[exact])
-    most = _MOST_NOVEL_BY_PROTEIN if by_protein else _MOST_NOVEL
-    trusted = _trusted(catalogue.taxonomy, taxa, own[:, _NOVEL:] > most * own[:, [_BASES]])
+    is_species = np.append(catalogue.taxonomy.rank, -1)[used % size] == len(RANKS) - 1
+    kept, nearest = novelty(held), novelty(held * (exact & is_species))
+    novel = kept > (_MOST_NOVEL_BY_PROTEIN if by_protein else _MOST_NOVEL)
+    novel[:, -1] |= _is_splinter(kept[:, -1], nearest[:, -1])
+    trusted = _trusted(catalogue.taxonomy, taxa, novel)
     reads *= found[_READS].sum() / max(reads.sum(), _EXTINCT)
     depth = bases / catalogue.length[taxa]
     return Estimate(*(np.bincount(trusted, each, size).astype(float) for each in (reads, depth)))
+
+
+def _is_splinter(kept: NDArray[np.float64], nearest: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Find species that hold only the conserved stretches of a novel relative.
+
+    The mixture gives its other reads to a novel origin, so those that the species keeps look too
+    good. It is judged by all the reads that are nearest to it, unless its own are beyond doubt.
+    """
+    return (nearest > _MOST_NOVEL[-1]) & (nearest > kept + _LEAST_GAP) & (kept > MOST_NOVELTY)
 
 
 def _trusted(
@@ -189,6 +214,8 @@ def _share(
         total = 0.0
         for at in range(block.offsets[piece], block.offsets[piece + 1]):
             total += block.likelihood[at] * held[number[block.state[at]]]
+        if total == 0:
+            continue
         for at in range(block.offsets[piece], block.offsets[piece + 1]):
             state = number[block.state[at]]
             share = _UNIT * (block.likelihood[at] * held[state] / total)
