@@ -17,9 +17,9 @@ from budwood.msa.decomposition import cut
 from budwood.msa.indels import fitted_scoring
 from budwood.msa.pasta import Settings, co_estimate
 from budwood.msa.progressive import align_along, score_of
+from budwood.msa.quick import align_quickly
 from budwood.msa.refine import refine
 from budwood.msa.scoring import Scoring, default_model
-from budwood.msa.subset import align_subset
 
 
 class Truth(NamedTuple):
@@ -61,8 +61,14 @@ def test_iterating_aligns_saturated_sequences(saturated):
     assert saturated.error(found.msa) < 0.03
     assert difference(saturated.tree, found.tree).missed <= 18
     (kept,) = [it for it in found.rounds if it.kept]
-    assert kept.score == max(it.score for it in found.rounds[1:])
+    assert kept.score > found.rounds[0].score
     assert kept.width == found.msa.width
+
+
+def test_of_the_rounds_asked_for_the_best_is_kept(saturated):
+    rounds = saturated.estimate(iterations=3).rounds
+    assert len(rounds) == 4
+    assert [it.score for it in rounds if it.kept] == [max(it.score for it in rounds[1:])]
 
 
 def test_rare_indels_are_noticed_and_common_ones_left_alone(saturated, family):
@@ -74,9 +80,9 @@ def test_rare_indels_are_noticed_and_common_ones_left_alone(saturated, family):
     assert rate(family) == 1
 
 
-@pytest.mark.parametrize("effort", ["quick", "accurate"])
-def test_a_simulated_family(family, effort):
-    assert family.error(align_subset(*family[:2], effort=effort)) < 0.21
+def test_a_simulated_family(family):
+    assert family.error(align_quickly(*family[:2])) < 0.21
+    assert family.error(family.estimate().msa) < 0.21
 
 
 def test_consistency_beats_the_plain_merge_on_real_rrna(shared):
@@ -86,10 +92,11 @@ def test_consistency_beats_the_plain_merge_on_real_rrna(shared):
     )
     rows = DNA.encode(letters)
     sequences, core = Batch.from_rows(rows).without_gaps(), letters[rows != GAP] < ord("a")
-    quick, accurate = (
-        compare(Msa.of_rows(rows), align_subset(sequences, DNA, effort=effort), core).error
-        for effort in ("quick", "accurate")
+    both = (
+        align_quickly(sequences, DNA),
+        co_estimate(sequences, DNA, Settings(), wants_tree=False).msa,
     )
+    quick, accurate = (compare(Msa.of_rows(rows), msa, core).error for msa in both)
     assert accurate < min(0.07, quick)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.commands import _call
+from budwood.cli.commands import call_job
 from budwood.cli.options import EXTRAS, INPUT, Count, Output, RunOptions, Switch
 
 _Input = Parameter(group=INPUT)
@@ -86,7 +86,7 @@ def bin(
     samples
         A sample sheet or QIIME 2 manifest; it overrides the pairing by name.
     """
-    _call(budwood.bin, [method, extras, space, run], reads=reads, output=output, samples=samples)
+    call_job(budwood.bin, [method, extras, space, run], reads=reads, output=output, samples=samples)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (bin,)

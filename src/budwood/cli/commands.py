@@ -39,7 +39,7 @@ def demo(*, output: Output = _DEMO_FOLDER, run: RunOptions = _RUN) -> None:
     from budwood.jobs.demo import holds_demo
 
     force = run.force or (output == _DEMO_FOLDER and holds_demo(output))
-    result = _call(budwood.demo, [run], output=output, force=force)
+    result = call_job(budwood.demo, [run], output=output, force=force)
     counts = result.profile.counts
     print(f"A simulated gut community: {counts.input:,} read pairs of the 16S V4 region, with")
     print("errors and primers. Its species are in the reference, so this is an easy case.\n")
@@ -84,7 +84,7 @@ def profile(
         Do not cut the common 16S primers from the ends of reads.
     """
     inputs = {"reads": reads, "samples": samples, "table": table, "keep_primers": keep_primers}
-    _call(budwood.profile, [reference, method, extras, run], output=output, **inputs)
+    call_job(budwood.profile, [reference, method, extras, run], output=output, **inputs)
 
 
 def place(
@@ -117,13 +117,13 @@ def place(
         The queries are aligned to the reference already. Their file may hold the reference too.
     """
     inputs = {"queries": queries, "mates": mates, "aligned": aligned}
-    _call(budwood.place, [reference, method, extras, run], output=output, **inputs)
+    call_job(budwood.place, [reference, method, extras, run], output=output, **inputs)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (demo, profile, place)
 
 
-def _call(job: Callable[..., Result], groups: list[Any], **arguments: Any) -> Result:
+def call_job(job: Callable[..., Result], groups: list[Any], **arguments: Any) -> Result:
     options = {name: value for group in groups for name, value in asdict(group).items()}
     with reporting(options.pop("quiet")) as progress:
         result = job(**options | arguments, progress=progress)

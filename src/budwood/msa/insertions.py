@@ -14,7 +14,7 @@ from budwood.core.sequences import Batch, gather, offsets_of
 from budwood.core.workers import ordered_map
 from budwood.msa.backbone import Rows, chunks, first_copies
 from budwood.msa.fragments import Draft
-from budwood.msa.subset import align_subset
+from budwood.msa.quick import align_quickly
 from budwood.placement.extend import insertion_runs
 
 _SHORTEST, _LONGEST = 8, 5000  # Of the runs that are aligned with the others in their slot.
@@ -73,7 +73,7 @@ def _within_slot(runs: Batch, alphabet: Alphabet, *, flush_right: bool) -> NDArr
     distinct = distinct[np.argsort(-lengths[distinct], kind="stable")[:_MOST_RUNS]]
     spans = lengths.copy()
     if len(distinct) > 1:
-        msa = align_subset(runs.take(distinct), alphabet, effort="quick")
+        msa = align_quickly(runs.take(distinct), alphabet)
         place = {run: at for at, run in enumerate(distinct.tolist())}
         widest = max(widest, msa.width)
         for run, first in zip(telling.tolist(), copy_of.tolist(), strict=True):

@@ -17,7 +17,7 @@ from budwood.inference.ml import infer_ml
 from budwood.likelihood.fit import starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
-from budwood.msa.alignment import Msa
+from budwood.msa.alignment import Msa, informative_columns
 from budwood.msa.decomposition import Aligner, Decomposition, Merger, align_in_subsets, cut
 from budwood.msa.guide import (
     MOST_COMPARED,
@@ -30,7 +30,6 @@ from budwood.msa.indels import fitted_scoring
 from budwood.msa.progressive import REGION_SIZE, Merged, align_along, score_of
 from budwood.msa.refine import refine
 from budwood.msa.scoring import Scoring, default_model
-from budwood.msa.subset import masked_rows
 
 _MOST_ITERATIONS = 6
 # A round's gain in score, for each residue, that earns another; and that earns a fresh start.
@@ -112,7 +111,7 @@ def co_estimate(
             tree = as_guide(found.tree)
             scoring = fitted_scoring(sequences, tree, found.model or scoring.model)
         else:
-            tree = tree_from_rows(masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
+            tree = tree_from_rows(_masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
         stage(f"Aligning along the tree (round {number})")
         loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, alphabet))
     if loop.refined and settings.iterations is None and time.monotonic() < deadline:
@@ -153,7 +152,7 @@ class _Loop:
     def tree_of(self, number: int) -> Found:
         if number not in self.trees:
             self.stage("Estimating the tree")
-            rows = masked_rows(self.sequences, self.results[number].msa)
+            rows = _masked_rows(self.sequences, self.results[number].msa)
             found = estimate_tree(rows, self.alphabet, self.settings, self.seed, self.threads)
             self.trees[number] = found
         return self.trees[number]
@@ -231,6 +230,10 @@ def estimate_tree(
     spec = ModelSpec(*starting_model(rows, alphabet, settings.model))
     found = infer_ml(names, rows, alphabet, spec, supports=False, seed=seed, threads=threads)
     return Found(found.tree, found.model, found.log_likelihood)
+
+
+def _masked_rows(sequences: Batch, msa: Msa) -> NDArray[np.uint8]:
+    return msa.rows(sequences.data).compress(informative_columns(msa), axis=1)
 
 
 def _needs_ancestors(tree: Tree, alphabet: Alphabet) -> bool:

@@ -21,7 +21,7 @@ from budwood.ensemble.ungapped import UNITS, build_screen, scan
 from budwood.families.models import Splitting, nested_models
 from budwood.inference.distance_trees import nj
 from budwood.inference.distances import pairwise_distances
-from budwood.msa.subset import align_subset
+from budwood.msa.quick import align_quickly
 from budwood.reference.cutting import cut, cut_and_translate
 from budwood.reference.prefilter import Loci, build_prefilter, find_loci
 
@@ -93,7 +93,7 @@ def _translated(genes: Batch) -> Batch | None:
 
 
 def _aligned(members: Batch, alphabet: Alphabet) -> NDArray[np.uint8]:
-    return align_subset(members, alphabet, effort="quick").rows(members.data)
+    return align_quickly(members, alphabet).rows(members.data)
 
 
 def _strand(text: NDArray[np.uint8], reverse: bool) -> bytes:

@@ -10,8 +10,8 @@ from budwood.core.sequences import Batch
 from budwood.families.models import Splitting, nested_models
 from budwood.families.outliers.scoring import flipped, score_strands
 from budwood.families.outliers.verdict import MIN_SEQUENCES
+from budwood.msa.quick import align_quickly
 from budwood.msa.strands import find_reversed
-from budwood.msa.subset import align_subset
 
 THRESHOLD = 0.0  # Bits; a small sample misses many members at any higher one.
 _LARGEST_SAMPLE = 300  # Keeps the time linear.
@@ -47,4 +47,4 @@ def align_quickly(sequences: Batch, alphabet: Alphabet, threads: int) -> NDArray
     if alphabet is DNA:
         opposed = find_reversed(sequences, np.ones(len(sequences), np.int64))
         sequences = flipped(sequences, np.flatnonzero(opposed))
-    return align_subset(sequences, alphabet, effort="quick", threads=threads).rows(sequences.data)
+    return align_quickly(sequences, alphabet, threads=threads).rows(sequences.data)
