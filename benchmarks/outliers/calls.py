@@ -14,7 +14,7 @@ from benchmarks.outliers.sets import FOREIGN, Mixture
 from benchmarks.process import Cost, emptied, run
 from budwood.core.alphabet import PROTEIN
 from budwood.core.sequences import Batch
-from budwood.families.outliers.sampled import align_quickly
+from budwood.families.outliers.sampled import aligned_rows
 from budwood.formats.newick import format_newick
 from budwood.inference.distance_trees import bme
 from budwood.inference.distances import pairwise_distances
@@ -58,7 +58,7 @@ def _write(folder: Path, mixture: Mixture, method: str) -> Path:
     if method != "branches":
         return fasta.write(folder / f"{mixture.name}.fasta", mixture.sequences)
     codes = Batch.join([it.encode() for it in mixture.sequences.values()]).encode(PROTEIN)
-    distances = pairwise_distances(align_quickly(codes, PROTEIN, 1), PROTEIN).matrix
+    distances = pairwise_distances(aligned_rows(codes, PROTEIN, 1), PROTEIN).matrix
     path = folder / f"{mixture.name}.nwk"
     path.write_text(format_newick(bme(distances, list(mixture.sequences))))
     return path

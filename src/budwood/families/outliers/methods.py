@@ -74,7 +74,7 @@ def _by_gaps(
     if np.ptp(sequences.lengths) == 0:
         rows = sequences.data.reshape(len(sequences), -1)[known]
     elif len(distinct.copies) <= _MOST_UNALIGNED:
-        rows = sampled.align_quickly(distinct.sequences, alphabet, threads)[distinct.row[known]]
+        rows = sampled.aligned_rows(distinct.sequences, alphabet, threads)[distinct.row[known]]
     else:
         raise InputError(
             f"--method gaps aligns at most {_MOST_UNALIGNED:,} sequences; run budwood align first"

@@ -36,13 +36,13 @@ def score_by_samples(
     first, worst = np.zeros(count, np.int64), np.full(count, np.inf)
     for trial in range(sampling.trials):
         sample = sequences.take((trial * size + np.arange(size)) % count)
-        models = nested_models(align_quickly(sample, alphabet, threads), splitting, alphabet).models
+        models = nested_models(aligned_rows(sample, alphabet, threads), splitting, alphabet).models
         bits = [score_strands([model], first, sequences, alphabet, threads)[0] for model in models]
         worst = np.minimum(worst, np.max(bits, axis=0) - np.log2(len(models)))
     return worst
 
 
-def align_quickly(sequences: Batch, alphabet: Alphabet, threads: int) -> NDArray[np.uint8]:
+def aligned_rows(sequences: Batch, alphabet: Alphabet, threads: int) -> NDArray[np.uint8]:
     """Return the aligned rows of distinct sequences, all on one strand."""
     if alphabet is DNA:
         opposed = find_reversed(sequences, np.ones(len(sequences), np.int64))

@@ -1,5 +1,6 @@
 """From one marker's sequences to its alignment, tree, model and checked lineages."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -30,6 +31,7 @@ from budwood.reference.reference import Reference
 TreeMethod = Literal["free", "taxonomy"]
 Stage = Callable[[str], None]
 _RAREST_COLUMN = 200  # In an alignment made here, a column needs one sequence in this many.
+log = logging.getLogger(__name__)
 _COMPARED = 200  # Sequences whose strands are compared with one another.
 
 
@@ -87,6 +89,8 @@ class MarkerBuilder:
         verdict = find_outliers(
             gene.codes.without_gaps(), gene.alphabet, seed=choices.seed, threads=self._threads
         )
+        if verdict.undecided and choices.drop_outliers:
+            log.warning("%s: no outlier was dropped: %s", gene.source, verdict.undecided)
         unrelated = verdict.outlier & ~empty
         action: Literal["dropped", "kept"] = "dropped" if choices.drop_outliers else "kept"
         self.findings += [
