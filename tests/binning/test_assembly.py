@@ -13,7 +13,9 @@ from budwood.binning.assembly import BYTES_AN_EDGE, Assembler, Settings
 from budwood.binning.bins import locate
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
+from budwood.kmers.graph import Links
 from budwood.kmers.spill import Room
+from budwood.kmers.tracing import build_index, trace
 
 
 def chunk(sample, reads):
@@ -154,6 +156,30 @@ def test_an_indel_and_a_join_that_no_sample_holds_are_removed(rng):
     assembly = assemble([[*deep, one[150:200] + one[201:250], bridge[:65]], [*deep, bridge[35:]]])
     assert found(assembly) == {either(one), either(two)}
     assert assembly.removed["bubbles"].pieces == assembly.removed["sample_tips"].pieces == 1
+
+
+def test_errors_that_meet_between_the_copies_of_a_deep_repeat_are_removed(rng):
+    repeat = bases(100, rng)
+    copies = repeat, changed(repeat, 20, 40, 60, 80)
+    gene = "".join(bases(60, rng) + copy for copy in copies) + bases(60, rng)
+    assert found(assemble([noisy(windows(gene) * 60, 0.01, rng)])) == {either(gene)}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_read_without_a_true_kmer_is_not_turned_into_a_variant(rng, step):
+    gene = bases(50, rng)
+    _, alleles = chunk(0, [gene, changed(gene, 20)][::step])
+    index = build_index(alleles, Links(*np.empty((3, 0), np.int32)), 31, False)
+    _, reads = chunk(0, [changed(gene, 25)])
+    assert text(trace(index, reads, 0.01).corrected) == gene
+
+
+def test_a_minor_isoform_that_ends_without_a_branch_is_cut_there(rng):
+    gene = bases(900, rng)
+    samples = [windows(gene) * 25 + windows(gene[:450]) * own for own in (0, 8)]
+    assert [len(piece) for piece in texts(assemble(samples))] == pytest.approx([460, 460], abs=30)
+    alike = [windows(gene) * 25 + windows(gene[:450]) * 8] * 2
+    assert found(assemble(alike)) == {either(gene)}
 
 
 def test_errors_seen_twice_that_do_not_fit_are_still_corrected(rng):

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.binning.chance import disagreement
+from budwood.binning.evidence import MATES
 from budwood.core.jit import kernel, routine
 from budwood.core.sequences import offsets_of
 from budwood.kmers.graph import Graph
@@ -11,11 +12,12 @@ from budwood.kmers.spectrum import Profiles, Spectrum
 
 _BLOCK = 6  # Edges that are summed, with up to `_SAMPLES` samples; more take longer blocks.
 _SAMPLES = 16
-_WINDOWS = (4, 16, 64)  # Blocks on each side of a cut.
+_WINDOWS = (4, 8, 16, 32, 64)  # Blocks on each side of a cut.
 _FEWEST = 3
-_SURE = 5.5  # A normal deviate; a path has thousands of places to test.
-_SHIFT = 0.1  # The share of the counts that must move between samples.
-_MATE_DISTANCE = 100
+_LONGEST_SPAN = 1000  # Longer reads straddle every window.
+_SURE = 4.0  # A normal deviate. A needless cut costs little, as binning joins its two sides.
+_SHIFT = 0.05  # The share of the counts that must move between samples; bias moves some too.
+_MATE_DISTANCE = 200  # In a wider window, both mates count.
 
 
 def change_points(graph: Graph, spectrum: Spectrum, samples: int, span: float) -> NDArray[np.int64]:
@@ -30,9 +32,20 @@ def change_points(graph: Graph, spectrum: Spectrum, samples: int, span: float) -
     sums = np.zeros((bounds[-1], samples), np.float32)
     for first, profiles in spectrum.parts():
         _add_counts(profiles, block_of[first:], sums)
-    cuts = np.flatnonzero(_scan(sums, bounds, size, span))
+    inflations = np.array([_inflation(window * size, span) for window in _WINDOWS])
+    cuts = np.flatnonzero(_scan(sums, bounds, inflations))
     paths = np.searchsorted(bounds, cuts, "right") - 1
     return graph.offsets[paths] + (cuts - bounds[paths]) * size
+
+
+def _inflation(edges: int, span: float) -> float:
+    """Return how many times Poisson's variance the difference of two adjacent windows has.
+
+    A read adds to many edges of one window, and cancels out where it straddles the two.
+    """
+    reach = min(round(span), _LONGEST_SPAN)
+    added = np.convolve(np.repeat([1.0, -1.0], edges), np.ones(reach))
+    return float(added @ added) / (2 * edges * reach) * (MATES if edges > _MATE_DISTANCE else 1)
 
 
 @kernel
@@ -73,13 +86,13 @@ def _contrast(left: NDArray[np.float64], right: NDArray[np.float64], inflation: 
 
 @kernel
 def _scan(
-    sums: NDArray[np.float32], bounds: NDArray[np.int64], size: int, span: float
+    sums: NDArray[np.float32], bounds: NDArray[np.int64], inflations: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
     """Mark the blocks that start a new piece. Narrow windows cut first; wide ones stop at cuts."""
     cuts, samples = np.zeros(len(sums), np.bool_), sums.shape[1]
     left, right, scores = np.empty(samples), np.empty(samples), np.zeros(len(sums), np.float32)
-    for window in _WINDOWS:
-        inflation = min(span, window * size) * (2 if window * size > _MATE_DISTANCE else 1)
+    for scale in range(len(_WINDOWS)):
+        window, inflation = _WINDOWS[scale], inflations[scale]
         for path in range(len(bounds) - 1):
             start = bounds[path]
             while start < bounds[path + 1]:

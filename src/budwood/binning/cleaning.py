@@ -19,6 +19,7 @@ from budwood.kmers.tracing import build_index, trace
 
 SHAPES = ("tips", "sample_tips", "bubbles", "weak_links")
 _TIP, _SAMPLE_TIP, _BUBBLE, _WEAK_LINK, _UNLIKE, _SOUND = range(6)
+_TIPS_ONLY, _PLAIN, _TANGLED = range(3)  # Ever more paths are suspect.
 _ROUNDS = 12
 _LEVEL = 1e-4  # About the chance that a true variant starts at a given base.
 _MARGIN = 2  # A given substitution has a third of the error rate; allow six times that.
@@ -48,16 +49,15 @@ class Cleaner:
 
     def prune(self, graph: Graph) -> Graph:
         """Remove tips, bubbles and weak links until none is left."""
-        for turn in range(_ROUNDS):
-            shapes = self._judge(graph, tips_only=turn == 0)
-            if (shapes == _SOUND).all():
-                if turn:
+        for stage, rounds in ((_TIPS_ONLY, 1), (_PLAIN, _ROUNDS), (_TANGLED, _ROUNDS)):
+            for _ in range(rounds):
+                shapes = self._judge(graph, stage)
+                if (shapes == _SOUND).all():
                     break
-                continue
-            lengths, occurrences = graph.lengths, graph.occurrences()
-            for shape, name in enumerate(SHAPES):
-                self._note(name, lengths[shapes == shape], occurrences[shapes == shape])
-            graph = graph.keep(shapes == _SOUND)
+                lengths, occurrences = graph.lengths, graph.occurrences()
+                for shape, name in enumerate(SHAPES):
+                    self._note(name, lengths[shapes == shape], occurrences[shapes == shape])
+                graph = graph.keep(shapes == _SOUND)
         return graph
 
     def drop_near_copies(self, graph: Graph, stranded: bool) -> Graph:
@@ -106,12 +106,12 @@ class Cleaner:
         marks[first + loose[ends]] -= 1
         return graph.keep_steps(np.cumsum(marks[:-1], dtype=np.int8) == 0)
 
-    def _judge(self, graph: Graph, tips_only: bool) -> NDArray[np.uint8]:
+    def _judge(self, graph: Graph, stage: int) -> NDArray[np.uint8]:
         """Give each path the shape for which it goes, or `_SOUND`."""
         shapes, rivals = np.empty(len(graph), np.uint8), np.empty((len(graph), 2), np.int32)
         ceiling = _MARGIN * self.error_rate
         arrays = graph.edges, graph.steps, graph.offsets, graph.junctions
-        _find_suspects(*arrays, ceiling, tips_only, shapes, rivals)
+        _find_suspects(*arrays, ceiling, stage, shapes, rivals)
         doubtful = np.flatnonzero((rivals >= 0).any(axis=1))
         own, theirs = graph.junctions.steps.reshape(-1, 2)[doubtful] >> 1, rivals[doubtful]
         wanted = np.zeros(len(graph.edges.words), np.bool_)
@@ -209,18 +209,22 @@ def _find_suspects(
     offsets: NDArray[np.int64],
     junctions: Junctions,
     ceiling: float,
-    tips_only: bool,
+    stage: int,
     shapes: NDArray[np.uint8],
     rivals: NDArray[np.int32],
 ) -> None:
-    """Give suspects their shape; where profiles must decide, note the rivals' first edges."""
-    paths = _Paths(edges, steps, offsets, junctions)
+    """Give suspects their shape; where profiles must decide, note the rivals' first edges.
+
+    Errors in the copies of a repeat run into each other, and none beats another where they meet.
+    So in the last stage one end is enough to convict a weak link.
+    """
+    paths, beaten = _Paths(edges, steps, offsets, junctions), np.empty(2, np.int64)
     for path in range(len(shapes)):
         shapes[path], rivals[path, 0], rivals[path, 1] = _SOUND, -1, -1
         if _length(paths, 2 * path) > 2 * edges.k:
             continue
-        contested = beaten = -1
-        is_tip, is_clear, is_suspect = False, True, True
+        beaten[0] = beaten[1] = -1
+        is_tip, is_clear, is_spared = False, True, False
         for end in range(2 * path, 2 * path + 2):
             port = np.int64(edges.ports[junctions.steps[end]])
             if edges.palindromes[port >> 1]:
@@ -228,14 +232,20 @@ def _find_suspects(
             if junctions.following[junctions.first[port]] < 0:
                 is_tip |= junctions.first[port ^ 1] < 0
                 continue
-            contested, beaten = end, _deepest(paths, port)
-            own, theirs = _depth(paths, end), _depth(paths, beaten)
+            rival = _deepest(paths, port)
+            own, theirs = _depth(paths, end), _depth(paths, rival)
             chance = within_chance(np.float64(own), ceiling * theirs, _LEVEL)
-            is_suspect &= beaten >> 1 != path and (chance or _TELLING <= own < _SYSTEMATIC * theirs)
+            if rival >> 1 == path or not (chance or _TELLING <= own < _SYSTEMATIC * theirs):
+                is_spared = True
+                continue
+            beaten[end & 1] = rival
             is_clear &= chance and own == 1
-            rivals[path, end & 1] = junctions.steps[beaten] >> 1
-        if contested >= 0 and is_suspect and (is_tip or not tips_only):
-            shapes[path] = _TIP if is_tip else _shape(paths, contested, beaten)
+            rivals[path, end & 1] = junctions.steps[rival] >> 1
+        least = _TANGLED if is_spared else _TIPS_ONLY if is_tip else _PLAIN
+        for side in range(2):  # An error that leads into another copy resembles only one rival.
+            if beaten[side] >= 0 and stage >= least and shapes[path] >= _UNLIKE:
+                shape = _TIP if is_tip else _shape(paths, 2 * path + side, beaten[side])
+                shapes[path] = shape if shape == _WEAK_LINK or not is_spared else _SOUND
         if shapes[path] == _SOUND or (is_clear and shapes[path] != _UNLIKE):
             rivals[path, 0] = rivals[path, 1] = -1
 

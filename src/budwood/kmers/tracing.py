@@ -145,6 +145,12 @@ def _find(
 
 
 @subkernel
+def _undo(codes: NDArray[np.uint8], traces: Traces, start: int, stop: int, way: int) -> None:
+    for at in range(start, stop, way):
+        traces.corrected[at] = codes[at]
+
+
+@subkernel
 def _extend(
     index: Index,
     codes: NDArray[np.uint8],
@@ -186,8 +192,7 @@ def _extend(
     fits = score >= best - _LOOSE_END
     if at == stop and fits:
         return at, mismatches, visits, False
-    for undone in range(held, at, way):
-        traces.corrected[undone] = codes[undone]
+    _undo(codes, traces, held, at, way)
     return held, held_mismatches, held_visits, not fits
 
 
@@ -222,8 +227,7 @@ def _stretch(
     left, changes = left + 1, before + after
     sound = right - left >= index.length and not (strayed or also_strayed)
     if changes > allowed[right - left] or not (sound or known):
-        for undone in range(left, right):
-            traces.corrected[undone] = codes[undone]
+        _undo(codes, traces, left, right, np.int64(1))
         return left, right, 0, visits, False
     return left, right, changes, visits, sound
 
@@ -239,9 +243,12 @@ def _by_seeds(
     traces: Traces,
     visits: int,
 ) -> tuple[int, int, int]:
-    """Return the bases covered and corrected, and the new number of visits."""
+    """Return the bases covered and corrected, and the new number of visits.
+
+    The best of a seed's copies is taken: any other could turn the read into a variant.
+    """
     forward = reverse = np.uint64(0)
-    tries = 0
+    tries, unknown = 0, np.int64(0)
     for at in range(start, stop):
         forward, reverse = roll(forward, reverse, codes[at], _SEED)
         first = at + 1 - _SEED
@@ -252,18 +259,26 @@ def _by_seeds(
             if variant:
                 seed ^= np.uint64((variant - 1) % 3 + 1) << np.uint64((variant - 1) // 3 * 2)
                 other = reverse_complement(seed, _SEED)
+            best, top = -1, 0
             for copy in range(_COPIES):
                 position = _find(index, index.seeds, seed, other, _SEED, copy)
                 if position < 0:
                     break
-                left, right, changes, more, sound = _stretch(
-                    index, codes, start, stop, first, position, np.int64(0), allowed, traces, visits
+                left, right, changes, _, sound = _stretch(
+                    index, codes, start, stop, first, position, unknown, allowed, traces, visits
                 )
-                if sound:
-                    return right - left, changes, more
+                _undo(codes, traces, left, right, np.int64(1))
+                score = right - left - (_MISMATCH + 1) * changes
+                if sound and (best < 0 or score > top):
+                    best, top = position, score
                 tries += 1
-                if tries == _TRIES and not thorough:
-                    return 0, 0, visits
+            if best >= 0:
+                left, right, changes, visits, _ = _stretch(
+                    index, codes, start, stop, first, best, unknown, allowed, traces, visits
+                )
+                return right - left, changes, visits
+            if tries >= _TRIES and not thorough:
+                return 0, 0, visits
     return 0, 0, visits
 
 
