@@ -9,6 +9,7 @@ from support import text
 from world import World, bases, budwood, contents, fasta, fastq_text, strict_json, table, turn
 
 import budwood as package
+from budwood.core.errors import InputError
 from budwood.jobs.bin.lineages import consensus
 from budwood.kmers.spill import Room, Spill
 
@@ -115,6 +116,21 @@ def test_threads_spilling_and_order_change_nothing(samples, folder, tmp_path, mo
     assert "bin1" in backward._repr_html_()
 
 
+def test_a_run_that_stops_early_shows_no_bins(samples):
+    result = package.bin(samples, until="pseudo-exons", k=np.int64(21), min_count=np.int32(2))
+    assert "Pseudo-exons" in result._repr_html_() and "bins" not in result._repr_html_().lower()
+    with pytest.raises(InputError, match="stopped before"):
+        result.to_pandas("bins")
+    with pytest.raises(InputError, match="must be one of"):
+        result.to_pandas("summary")
+
+
+@pytest.mark.parametrize("option", [{"min_count": None}, {"dominance": "0.9"}, {"k": 30.5}])
+def test_options_of_the_wrong_type_are_refused(samples, option):
+    with pytest.raises(InputError, match="must"):
+        package.bin(samples, **option)
+
+
 def test_genomes_of_equal_depth_are_parted_by_their_profiles():
     rng = np.random.default_rng(1)
     sources = [bases(2500, rng) for _ in range(18)]
@@ -128,7 +144,9 @@ def test_genomes_of_equal_depth_are_parted_by_their_profiles():
 def test_one_sample_is_binned_by_depth_and_composition():
     rng = np.random.default_rng(2)
     reads = pairs(genomes([0.2, 0.3, 0.3], rng), np.repeat([12, 12, 30], 6), rng)
-    assert min(quality(package.bin(reads, molecules="genomes"), 6)) > 0.95
+    result = package.bin(reads, molecules="genomes")
+    assert min(quality(result, 6)) > 0.95
+    assert package.bin({"full": reads, "empty": []}, molecules="genomes").bins == result.bins
 
 
 @pytest.mark.parametrize("strand", ["forward", "reverse"])

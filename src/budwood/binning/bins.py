@@ -66,6 +66,10 @@ def make_bins(
     """Unless given, the number of bins is estimated, and so is what they are of."""
     if not len(counts):
         return Bins(np.empty(0, np.int64), bool(of_transcripts))
+    if (used := counts.any(axis=0)).any():
+        counts = counts.compress(
+            used, 1
+        )  # Beside an empty sample, one sample still has no profile.
     bases, span = pieces.sequences.lengths.astype(np.float64), max(read_length - k, 0) + 1.0
     kmers = bases - k + 1
     reads = counts * (kmers / (kmers + span - 1))[:, None]

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal
 
+import numpy as np
 import psutil
 
 from budwood.binning.assembly import Settings
@@ -45,17 +46,20 @@ class BinOptions:
         check_choice("--molecules", self.molecules, Molecules)
         check_choice("--until", self.until, Stage)
         check_choice("--kmers", self.kmers, KmerFormat)
-        check_count("--min-count", self.min_count)
+        check_count("--min-count", self.min_count or 0)
         check_count("--bins", self.bins)
-        if not 0.5 <= self.dominance <= 1:
+        if not (isinstance(self.dominance, Real) and 0.5 <= self.dominance <= 1):
             raise InputError(f"--dominance must lie between 0.5 and 1, not {self.dominance!r}")
         if self.until != "bins" and (self.fastq or self.bins):
             raise InputError(f"--fastq and --bins need bins, so not --until {self.until}")
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # run.json takes only Python's numbers.
+                object.__setattr__(self, name, value.item())
 
     @property
     def settings(self) -> Settings:
         stranded, clean = self.stranded is not None, not self.keep_errors
-        return Settings(int(self.k), stranded, int(self.min_count), clean, self.dominance)
+        return Settings(self.k, stranded, self.min_count, clean, self.dominance)
 
     @property
     def suffix(self) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from budwood.core.errors import InputError
 from budwood.jobs.display import frame_of_tsv, summary_html, table_html
+from budwood.jobs.options import check_choice
 from budwood.jobs.store import Store
 
 if TYPE_CHECKING:
@@ -75,14 +76,26 @@ class BinResult:
             yield BinnedRead(name, own or None, piece or None, sample)
 
     def to_pandas(self, table: Table = "bin_summary") -> "DataFrame":
+        check_choice("the table", table, Table)
         by_sample = table in ("counts", "bin_counts")  # A sample may be named like a column.
         text = {"id", "bin"}.difference(self.samples) if by_sample else _TEXT
         return frame_of_tsv(self._read(f"{table}.tsv"), text)
 
     def _repr_html_(self) -> str:
-        facts = {"Samples": len(self.samples), "Reads": self.input, "In bins": self.binned}
-        rows = table_html(Bin._fields, self.bins, len(self.bins))
-        return summary_html("Bins", {**facts, "Folder": self.folder}, rows)
+        is_binned = SUMMARY in self._files
+        facts = {
+            "Samples": len(self.samples),
+            "Reads or pairs": self.input,
+            "Error rate": self.error_rate,
+            "Bins": len(self.bins) if is_binned else None,
+            "In bins": self.binned if is_binned else None,
+            "Folder": self.folder,
+        }
+        if not is_binned:
+            return summary_html("Pseudo-exons" if PSEUDO_EXONS in self._files else "k-mers", facts)
+        shown = len(Bin._fields) if any(each.lineage for each in self.bins) else -2
+        rows = (each[:shown] for each in self.bins)
+        return summary_html("Bins", facts, table_html(Bin._fields[:shown], rows, len(self.bins)))
 
     def _read(self, name: str) -> bytes:
         for written in (name, f"{name}.gz"):
