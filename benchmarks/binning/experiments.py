@@ -91,7 +91,13 @@ def isoforms(bench: Bench) -> Report:
         name = " ".join(map(str, options)) or "default"
         checks.append(Check(f"chimeras, {name}", chimeras, "at most", 0, reads.scale))
         rows.append((name, *found))
-    header = ("Options", "Changes at a branch", "cut", "Changes without", "cut", "k-mers pure")
+    header = (
+        "Options",
+        *("Changes at a branch", "cut"),
+        *("Changes without", "cut", "cut or at an end"),
+        "Stray cuts",
+        "k-mers pure",
+    )
     bins = _bin_rows("isoforms, by gene", bench, reads)
     reads.delete()
     return Report(checks, [table(header, rows), table(_BIN_HEADER, bins)])
@@ -128,10 +134,11 @@ def transcript_bins(bench: Bench) -> Report:
 
 
 def large(bench: Bench) -> Report:
-    """30 million pairs with 1% errors, from every gene of chromosome 19, with `--memory 8G`."""
+    """30 million pairs with 1% errors, from all of chromosome 19: `--memory 8G`, two threads."""
     reads = data.transcripts(bench, 0.01, genes=None, pairs=30_000_000)
     try:
-        folder, cost = product.binned(bench, reads.name, reads.files, "--memory", "8G")
+        options = ("--memory", "8G", "--threads", 2)
+        folder, cost = product.binned(bench, reads.name, reads.files, *options)
     finally:
         reads.delete()
     found = scores.fidelity(folder, reads.community.sequences)

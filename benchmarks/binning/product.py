@@ -59,7 +59,8 @@ def k_means(folder: Path, pseudo_exons: pandas.Series, count: int) -> list[NDArr
 
 
 def _bin(folder: Path, files: list[Path], *options: object) -> Cost:
-    return run(folder, "budwood", "bin", *files, "-o", "out", "--threads", 1, *options)
+    threads = () if "--threads" in options else ("--threads", 1)
+    return run(folder, "budwood", "bin", *files, "-o", "out", *threads, *options)
 
 
 @cache
