@@ -162,12 +162,15 @@ def test_a_time_limit_stops_the_rounds(saturated):
 
 
 def test_grouping_around_seeds_keeps_every_row(family, monkeypatch):
-    monkeypatch.setattr(guide, "MOST_COMPARED", 6)
+    monkeypatch.setattr(guide, "_MOST_COMPARED", 6)
     monkeypatch.setattr(guide, "_SEEDS", 5)
     tree = guide.tree_from_sequences(*family[:2], 1)
     assert sorted(guide.rows_of(tree)) == list(range(40))
     assert set(np.diff(tree.child_offsets)) == {0, 2}
     assert difference(family.tree, tree).shared >= 10
+    aligned = guide.tree_from_rows(family.msa.rows(family.sequences.data), PROTEIN, 1)
+    assert sorted(guide.rows_of(aligned)) == list(range(40))
+    assert difference(family.tree, aligned).shared >= 10
 
 
 def test_a_deep_ladder():

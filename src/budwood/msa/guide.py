@@ -1,5 +1,7 @@
 """Rooted binary trees that give the order of merging. Tips are named by row number."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +17,11 @@ from budwood.msa.parameters import PARAMETERS
 from budwood.msa.sparse import Floats
 from budwood.msa.subsequences import Rows, common_lengths
 
-MOST_COMPARED = 2500  # Sequences, each with every other.
+_MOST_COMPARED = 2500  # Sequences, each with every other.
 _SEEDS = 600
 _USUAL_EDGE, _LONGEST_EDGE = 0.1, 3.0
+
+_Measure = Callable[[Rows, Rows | None], Floats]  # From some rows to others, or to each other.
 
 
 def row_names(count: int) -> list[str]:
@@ -71,25 +75,37 @@ def as_guide(tree: Tree) -> Tree:
     return reroot(tree, midpoint_spot(tree)).tree if len(tree.tips) > 2 else tree
 
 
-def tree_from_rows(rows: NDArray[np.uint8], alphabet: Alphabet, threads: int) -> Tree:
-    """Join aligned rows by average linkage."""
-    differing = pairwise_distances(rows, alphabet, "p", threads=threads).matrix
+def tree_from_rows(alignment: NDArray[np.uint8], alphabet: Alphabet, threads: int) -> Tree:
     limit = 0.8 if alphabet is DNA else 0.95
-    distances = -limit * np.log1p(-np.minimum(differing / limit, 0.97))
-    return upgma(distances, row_names(len(rows)))
+
+    def square(rows: Rows) -> Floats:
+        differing = pairwise_distances(alignment[rows], alphabet, "p", threads=threads).matrix
+        return -limit * np.log1p(-np.minimum(differing / limit, 0.97))
+
+    def measure(rows: Rows, others: Rows | None) -> Floats:
+        if others is None:
+            return square(rows)
+        parts = np.array_split(others, 1 + len(others) // len(rows))
+        return np.hstack([square(np.append(rows, it))[: len(rows), len(rows) :] for it in parts])
+
+    return _by_average_linkage(len(alignment), measure)
 
 
 def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> Tree:
-    """Join unaligned sequences by average linkage; too many are first grouped around seeds."""
+    return _by_average_linkage(len(sequences), partial(_distances, sequences, alphabet, threads))
+
+
+def _by_average_linkage(count: int, measure: _Measure) -> Tree:
+    """Too many rows are first grouped around seeds, and each group gets a tree of its own."""
     parents, lengths = [], []
     labels: list[str] = []
-    pending = [(np.arange(len(sequences)), -1, np.nan)]
+    pending = [(np.arange(count), -1, np.nan)]
     while pending:
         rows, above, room = pending.pop()
         seeds, groups = rows, dict[str, Rows]()
-        if len(rows) > MOST_COMPARED:
-            seeds, groups = _around_seeds(sequences, rows, alphabet, threads)
-        tree = upgma(_distances(sequences, seeds, None, alphabet, threads), list(map(str, seeds)))
+        if len(rows) > _MOST_COMPARED:
+            seeds, groups = _around_seeds(rows, measure)
+        tree = upgma(measure(seeds, None), list(map(str, seeds)))
         parent = np.append(tree.parent[:-1] + len(labels), above)
         length = np.append(tree.length[:-1], np.maximum(room - depths(tree).max(), 0))
         # A seed that stands for a group gives its place to the group's tree.
@@ -103,18 +119,16 @@ def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> T
     return Tree.from_parents(np.concatenate(parents), np.concatenate(lengths), labels)[0]
 
 
-def _around_seeds(
-    sequences: Batch, rows: Rows, alphabet: Alphabet, threads: int
-) -> tuple[Rows, dict[str, Rows]]:
+def _around_seeds(rows: Rows, measure: _Measure) -> tuple[Rows, dict[str, Rows]]:
     chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:_SEEDS])
     seeds = rows[chosen]
-    nearest = _distances(sequences, seeds, rows, alphabet, threads).argmin(0)
+    nearest = measure(seeds, rows).argmin(0)
     nearest[chosen] = np.arange(len(seeds))
     return seeds, {str(seed): rows[nearest == at] for at, seed in enumerate(seeds.tolist())}
 
 
 def _distances(
-    sequences: Batch, rows: Rows, others: Rows | None, alphabet: Alphabet, threads: int
+    sequences: Batch, alphabet: Alphabet, threads: int, rows: Rows, others: Rows | None
 ) -> Floats:
     """Estimate substitutions per site, roughly, from the longest common subsequences."""
     common = common_lengths(sequences, rows, others, threads)

@@ -20,7 +20,6 @@ from budwood.likelihood.spec import ModelSpec
 from budwood.msa.alignment import Msa, informative_columns
 from budwood.msa.decomposition import Aligner, Decomposition, Merger, align_in_subsets, cut
 from budwood.msa.guide import (
-    MOST_COMPARED,
     as_guide,
     row_names,
     tree_from_rows,
@@ -123,7 +122,7 @@ def _plan(sequences: Batch, alphabet: Alphabet, tree: Tree, settings: Settings) 
     """Return the most iterations, and whether each searches for its tree."""
     searches = len(sequences) >= _FEWEST_SEARCHED and _needs_ancestors(tree, alphabet)
     searches |= settings.tree_method is not None or (settings.iterations or 0) > 1
-    usual = _MOST_ITERATIONS if searches else int(len(sequences) <= MOST_COMPARED)
+    usual = _MOST_ITERATIONS if searches else 1
     iterations = usual if settings.iterations is None else settings.iterations
     return iterations * (len(sequences) > 1), searches
 
