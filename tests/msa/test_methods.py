@@ -168,9 +168,14 @@ def test_grouping_around_seeds_keeps_every_row(family, monkeypatch):
     assert sorted(guide.rows_of(tree)) == list(range(40))
     assert set(np.diff(tree.child_offsets)) == {0, 2}
     assert difference(family.tree, tree).shared >= 10
+
+
+def test_distances_to_seeds_are_those_among_all(family, monkeypatch):
+    monkeypatch.setattr(guide, "_by_average_linkage", lambda count, measure: measure)
+    rows, seeds = np.arange(40), np.array([3, 8, 21, 30])
     aligned = guide.tree_from_rows(family.msa.rows(family.sequences.data), PROTEIN, 1)
-    assert sorted(guide.rows_of(aligned)) == list(range(40))
-    assert difference(family.tree, aligned).shared >= 10
+    for measure in (aligned, guide.tree_from_sequences(*family[:2], 1)):
+        assert measure(seeds, rows) == pytest.approx(measure(rows, None)[seeds])
 
 
 def test_a_deep_ladder():

@@ -41,7 +41,7 @@ def six_frames(dna: Batch, *, stop: int = UNKNOWN) -> Batch:
 
 
 @subkernel
-def codon(first: int, second: int, third: int) -> int:
+def codon(first: int, second: int, third: int) -> np.int64:
     """Return the index into `CODONS`."""
     return (np.int64(first) * N_CODES + np.int64(second)) * N_CODES + np.int64(third)
 
