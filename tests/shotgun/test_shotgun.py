@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +45,20 @@ def test_a_novel_species_stays_unclassified(organisms, reference):
     )
     assert found["unclassified"] == pytest.approx(0.5, abs=0.05)
     assert found[organisms.species("t33")] == pytest.approx(0.5, abs=0.03)
+
+
+def test_species_with_the_same_markers_share_their_reads_evenly(organisms):
+    tree = organisms.tree
+    parents = tree.parent[tree.tips]
+    first = np.flatnonzero(parents[1:] == parents[:-1])[0]
+    one, twin = tree.tip_names[first : first + 2]
+    length = tree.length.copy()
+    length[tree.tips[first : first + 2]] = 1e-6
+    genes = {marker: own | {twin: own[one]} for marker, own in organisms.genes.items()}
+    twins = replace(organisms, tree=tree.with_lengths(length), genes=genes)
+    result = profile(twins.reads({one: 20}), twins.write("twins", protein=False))
+    found = result.abundances("sample", "species")
+    assert [found[twins.species(tip)] for tip in (one, twin)] == pytest.approx([0.5, 0.5], abs=0.02)
 
 
 def test_a_species_that_only_one_marker_knows_is_not_undercounted(organisms, reference):

@@ -36,6 +36,7 @@ class Votes(NamedTuple):
     offsets: NDArray[np.int64]
     tip: NDArray[np.int32]
     say: NDArray[np.float32]
+    edits: NDArray[np.float32]  # Between the query and the tip.
 
 
 class _Voters(NamedTuple):
@@ -72,7 +73,7 @@ def evidence_and_votes(
     evidence = Evidence(np.full(shape, NO_TAXON, np.int32), np.ones((*shape, FEATURES), np.float32))
     _describe_reads(landscape.rate, placer, placements, sites, lengths, evidence.features)
     say = _describe_lineages(landscape, placements, voters, edits, lengths, evidence)
-    return evidence, Votes(voters.offsets, voters.tip, say)
+    return evidence, Votes(voters.offsets, voters.tip, say, edits)
 
 
 @subkernel

@@ -19,7 +19,8 @@ _VAGUE = 0.25  # Of a wrong turn's chance: it goes to a sibling that no nearby t
 _FLOOR = 1e-4
 _NEGLIGIBLE = 1e-3
 _LEAST_LEAVING, _NOVEL_SPECIES = 0.05, 0.5  # Of a taxon's reads, those in no known child.
-_ROOM = 64  # Origins that are kept for a read.
+_TIE = 0.5  # In edits.
+_ROOM = 64  # Origins that are kept for a read; at most the bits of a word.
 
 
 class Origins(NamedTuple):
@@ -76,7 +77,7 @@ def weigh_origins(
     room = len(right) * _ROOM
     offsets, state = np.zeros(len(right) + 1, np.int64), np.empty(room, np.int64)
     chance = np.empty(room)
-    _spread(taxa, evidence.lineage, votes, right, novel, offsets, state, chance)
+    _spread(taxa, shares, evidence.lineage, votes, right, novel, offsets, state, chance)
     taxon, anywhere = np.divmod(state[: offsets[-1]], 2)
     likelihood = (chance[: offsets[-1]] / shares[taxon, anywhere]).astype(np.float32)
     novel = np.maximum.accumulate(novel, axis=1)
@@ -105,6 +106,7 @@ def _add(
 @kernel
 def _spread(
     taxa: NDArray[np.int32],
+    shares: NDArray[np.float64],
     lineage: NDArray[np.int32],
     votes: Votes,
     right: NDArray[np.float32],
@@ -149,7 +151,42 @@ def _spread(
                         chance -= stays
                         if not goes_on:
                             break
-        offsets[read + 1] = used
+        offsets[read + 1] = _level_ties(taxa, shares, votes, read, states, chances, first, used)
+
+
+@subkernel
+def _level_ties(
+    taxa: NDArray[np.int32],
+    shares: NDArray[np.float64],
+    votes: Votes,
+    read: int,
+    states: NDArray[np.int64],
+    chances: NDArray[np.float64],
+    first: int,
+    used: int,
+) -> int:
+    """Give one likelihood to the species that match the read best, and equally well.
+
+    The label picks one of them, the same for every read, and the mixture would give it them all.
+    """
+    closest, tied = np.inf, 0  # A bit for each of the read's origins.
+    for at in range(votes.offsets[read], votes.offsets[read + 1]):
+        closest = min(closest, votes.edits[at])
+    for at in range(votes.offsets[read], votes.offsets[read + 1]):
+        species = np.int64(taxa[votes.tip[at], -1])
+        if species != NO_TAXON and votes.edits[at] < closest + _TIE:
+            used = _add(states, chances, first, used, 2 * species, _FLOOR)
+            for own in range(first, used):
+                tied |= (1 if states[own] == 2 * species else 0) << (own - first)
+    chance = share = 0.0
+    for own in range(first, used):
+        if tied >> (own - first) & 1:
+            chance += chances[own]
+            share += shares[states[own] // 2, 0]
+    for own in range(first, used):
+        if tied >> (own - first) & 1:
+            chances[own] = chance * shares[states[own] // 2, 0] / share
+    return used
 
 
 @subkernel
