@@ -181,6 +181,20 @@ def test_mixture_shares_ties_and_allows_for_length():
     assert found.depth[pooled] == pytest.approx([15, 5, 20], rel=0.002)
 
 
+def test_twins_get_equal_shares_even_if_reads_name_only_one():
+    taxonomy = Taxonomy.from_lineages([Lineage([*"dpcofg", name]) for name in "abc"])
+    catalogue = mixture.catalogue_taxa([taxonomy], [np.full(3, 100)])
+    catalogue = mixture.with_twins(catalogue, [taxonomy], [[b"x", b"y", b"x"]])
+    species = taxonomy.of_tip[:, -1]
+    origins, ones = Origins.certain(np.repeat(species, [0, 30, 70])), np.ones(100)
+    states = mixture.states_of(catalogue, 0, origins)
+    block = mixture.Observations(
+        origins.offsets, states, origins.likelihood, ones, ones, origins.novel
+    )
+    found = mixture.estimate(catalogue, lambda: [block], shares_out=True)
+    assert found.reads[species] == pytest.approx([35, 30, 35])
+
+
 @pytest.mark.parametrize(("own_novelty", "is_named"), [(0.35, False), (0.05, True)])
 def test_conserved_reads_of_a_novel_species_do_not_name_its_sister(own_novelty, is_named):
     taxonomy = Taxonomy.from_lineages([Lineage([*"dpcofg", name]) for name in "ab"])

@@ -2,6 +2,7 @@
 
 import logging
 from functools import cached_property, partial
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from budwood.core.taxonomy import Taxonomy
 from budwood.formats.names import folder_names
 from budwood.jobs.cache import build_once, look_up
 from budwood.jobs.references import LoadedReference, Markers, checksum_of
-from budwood.reference.mixture import Catalogue, catalogue_taxa
+from budwood.reference.mixture import Catalogue, catalogue_taxa, with_twins
 from budwood.reference.prefilter import PREFILTER_VERSION, Prefilter, build_prefilter
 
 _WORTH_KEEPING = 1_000_000  # Cells of alignment; a prefilter for fewer is made in no time.
@@ -51,7 +52,8 @@ class Panel:
 
     @cached_property
     def finder(self) -> Finder:
-        key = checksum_of(self.about.checksum, repr((PREFILTER_VERSION, __version__)))[:32]
+        versions = PREFILTER_VERSION, Catalogue._fields, __version__
+        key = checksum_of(self.about.checksum, repr(versions))[:32]
         kept = self.markers[0].derived
         if key not in kept:
             cells = sum(len(marker.tip_names) * marker.width for marker in self.markers)
@@ -63,11 +65,13 @@ class Panel:
     def _build(self) -> Finder:
         log.info("Building the prefilter for shotgun reads")
         lengths: dict[int, NDArray[np.int64]] = {}
+        digests: list[list[bytes]] = [[] for _ in self.markers]
 
         def read(number: int) -> NDArray[np.uint8]:
             marker = self.markers[number]
             codes = marker.alphabet.encode(marker.rows())
             lengths[number] = (codes != GAP).sum(axis=1) * (1 if marker.alphabet is DNA else 3)
+            digests[number] = [blake2b(row[row != GAP], digest_size=8).digest() for row in codes]
             return codes
 
         def prefilter(alphabet: Alphabet) -> Prefilter | None:
@@ -81,7 +85,8 @@ class Panel:
             return finder
         taxonomies = [marker.taxonomy for marker in self.markers if marker.taxonomy is not None]
         bases = [lengths[number] for number in range(len(self.markers))]
-        return finder._replace(catalogue=catalogue_taxa(taxonomies, bases))
+        catalogue = with_twins(catalogue_taxa(taxonomies, bases), taxonomies, digests)
+        return finder._replace(catalogue=catalogue)
 
     def summary(self) -> dict[str, Any]:
         """Describe the reference for run.json."""

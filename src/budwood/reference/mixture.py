@@ -4,6 +4,7 @@ The components are origins (see `origins.py`) in the taxonomy of all markers tog
 that lacks a taxon, its reads look novel within the deepest taxon that the marker does have.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class Catalogue(NamedTuple):
     pooled: tuple[NDArray[np.int32], ...]  # By marker and its own taxon.
     holds: NDArray[np.bool_]  # (marker, taxon)
     length: NDArray[np.float64]  # By taxon: the bases of marker that one of its genomes has.
+    twin: NDArray[np.int64]  # By taxon: the first species with the same sequences, or itself.
 
 
 class Observations(NamedTuple):
@@ -73,7 +75,24 @@ def catalogue_taxa(taxonomies: Sequence[Taxonomy], bases: Sequence[NDArray[np.in
     for rank in range(1, len(RANKS)):
         taxa = np.flatnonzero(taxonomy.rank == rank)
         length[taxa] = length[taxonomy.parent[taxa]]
-    return Catalogue(taxonomy, tuple(pooled), holds, length)
+    return Catalogue(taxonomy, tuple(pooled), holds, length, np.arange(len(length)))
+
+
+def with_twins(
+    catalogue: Catalogue, taxonomies: Sequence[Taxonomy], digests: Sequence[Sequence[bytes]]
+) -> Catalogue:
+    """Note the species that no read can tell apart; `digests` is by marker and tip."""
+    sequences: dict[int, set[tuple[int, bytes]]] = defaultdict(set)
+    for marker, (own, tips) in enumerate(zip(taxonomies, digests, strict=True)):
+        species = catalogue.pooled[marker][own.of_tip[:, -1]].tolist()
+        for taxon, digest in zip(species, tips, strict=True):
+            sequences[taxon].add((marker, digest))
+    sequences.pop(NO_TAXON, None)
+    twin = catalogue.twin.copy()
+    first: dict[frozenset[tuple[int, bytes]], int] = {}
+    for taxon, held in sequences.items():
+        twin[taxon] = first.setdefault(frozenset(held), taxon)
+    return catalogue._replace(twin=twin)
 
 
 def _lineages(taxonomy: Taxonomy) -> list[Lineage]:
@@ -157,7 +176,10 @@ def estimate(
     trusted = _trusted(catalogue.taxonomy, taxa, novel)
     reads *= found[_READS].sum() / max(reads.sum(), _EXTINCT)
     depth = bases / catalogue.length[taxa]
-    return Estimate(*(np.bincount(trusted, each, size).astype(float) for each in (reads, depth)))
+    # Among twins the mixture favours one by chance.
+    twin = catalogue.twin if shares_out else np.arange(size)
+    totals = (np.bincount(twin[trusted], each, size) for each in (reads, depth))
+    return Estimate(*(each[twin] / np.bincount(twin)[twin] for each in totals))
 
 
 def _is_splinter(kept: NDArray[np.float64], nearest: NDArray[np.float64]) -> NDArray[np.bool_]:
