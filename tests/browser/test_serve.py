@@ -48,11 +48,14 @@ def outcome(page):
     return page.locator(".status").inner_text()
 
 
-def report_text(page):
+def report_shows(page, *texts):
+    """The report unpacks its data after it has loaded, so wait for each text."""
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Open report").click()
-    opened.value.get_by_role("heading").first.wait_for()
-    return opened.value.locator("body").inner_text()
+    for text in texts:
+        opened.value.get_by_text(text).filter(visible=True).first.wait_for()
+    shown = opened.value.locator("body").inner_text()
+    return all(text in shown for text in texts)
 
 
 def test_from_upload_to_report_on_a_reference_built_in_the_page(page, server, world, tmp_path):
@@ -64,7 +67,7 @@ def test_from_upload_to_report_on_a_reference_built_in_the_page(page, server, wo
     page.set_input_files("#field-tree", world.folder / "ref.nwk")
     page.get_by_label("Name of the job").fill("Toy marker")
     press(page, "Run build")
-    assert outcome(page).startswith("Done") and "Toy marker" in report_text(page)
+    assert outcome(page).startswith("Done") and report_shows(page, "Toy marker")
 
     press(page, "Use this reference")
     reads = world.reads(20)
@@ -74,8 +77,7 @@ def test_from_upload_to_report_on_a_reference_built_in_the_page(page, server, wo
     assert "21 of 21 placed" in outcome(page)
     assert page.locator("h1").inner_text() == f"{MARKUP}.fasta and 1 more"
     assert page.locator("main img, nav img, body script").count() == 0
-    text = report_text(page)
-    assert MARKUP in text and "=1+1" in text
+    assert report_shows(page, MARKUP, "=1+1")
 
     press(page, "Copy")
     page.get_by_text("Copied").wait_for()
@@ -108,7 +110,7 @@ def test_a_failure_is_explained_and_can_be_put_right(page, server, world):
     press(page, "Run tree")
     assert outcome(page).startswith("Done")
     page.reload()
-    assert "parsimony" in report_text(page).lower()
+    assert report_shows(page, "parsimony").lower()
 
     job = page.url.partition("#")[2]
     press(page, "Delete")
