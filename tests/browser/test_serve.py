@@ -55,7 +55,7 @@ def report_shows(page, *texts):
     for text in texts:
         opened.value.get_by_text(text).filter(visible=True).first.wait_for()
     shown = opened.value.locator("body").inner_text()
-    return all(text in shown for text in texts)
+    return all(text.lower() in shown.lower() for text in texts)
 
 
 def test_from_upload_to_report_on_a_reference_built_in_the_page(page, server, world, tmp_path):
@@ -110,7 +110,7 @@ def test_a_failure_is_explained_and_can_be_put_right(page, server, world):
     press(page, "Run tree")
     assert outcome(page).startswith("Done")
     page.reload()
-    assert report_shows(page, "parsimony").lower()
+    assert report_shows(page, "parsimony")
 
     job = page.url.partition("#")[2]
     press(page, "Delete")
