@@ -1,6 +1,6 @@
 """Evidence from third parties: two columns are homologous if both match one column of an anchor.
 
-This is the consistency transformation of ProbCons (Do et al. 2005), summed over pairs of rows. With
+This is the consistency transformation of ProbCons, summed over pairs of rows. With
 a bounded number of anchors, and each group's links averaged as it grows, its cost is linear.
 """
 

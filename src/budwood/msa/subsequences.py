@@ -1,4 +1,4 @@
-"""Longest common subsequences, 63 cells to a word and a pair to a lane (Hyyrö 2004)."""
+"""Longest common subsequences, 63 cells to a word and a pair to a lane."""
 
 import numpy as np
 from numpy.typing import NDArray
