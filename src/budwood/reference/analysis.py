@@ -22,7 +22,8 @@ from budwood.reference.index import Index
 from budwood.reference.origins import Origins, calibration_shares, weigh_origins
 from budwood.reference.status import OFF_TARGET, PLACED, SHORT, TOO_SHORT, judge_letters
 
-_FAR = 1.5  # A pendant length, or a multiple of the reference's longest edge if that is more.
+_FAR = 1.5  # A pendant length, or a multiple of the reference's long edges if that is more.
+_LONG = 0.999  # A quantile, so that the one edge between two domains does not let in a third.
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Analyser:
     ) -> None:
         self._alphabet, self._index, self._settings = alphabet, index, settings
         self._named = _named_ancestors(taxonomy)
-        self._farthest = _FAR * tree.length[:-1].max(initial=1.0)
+        self._farthest = _FAR * max(np.quantile(tree.length[:-1], _LONG, method="higher"), 1.0)
         self._snippet = min(SHORT[alphabet.name], int(index.placer.column.max()) // 4)
         self._lineages = self._piece = self._shares = None
         if taxonomy is not None and settings.weighs_origins:
