@@ -8,7 +8,7 @@ from support import codes
 import budwood
 from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
 from budwood.core.sequences import Batch
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, row_names, rows_of
 from budwood.inference.splits import difference
 from budwood.msa import guide
 from budwood.msa.alignment import Msa
@@ -165,7 +165,7 @@ def test_grouping_around_seeds_keeps_every_row(family, monkeypatch):
     monkeypatch.setattr(guide, "_MOST_COMPARED", 6)
     monkeypatch.setattr(guide, "_SEEDS", 5)
     tree = guide.tree_from_sequences(*family[:2], 1)
-    assert sorted(guide.rows_of(tree)) == list(range(40))
+    assert sorted(rows_of(tree)) == list(range(40))
     assert set(np.diff(tree.child_offsets)) == {0, 2}
     assert difference(family.tree, tree).shared >= 10
 
@@ -185,7 +185,7 @@ def test_a_deep_ladder():
         (np.arange(rows.size) % 20 != 9) | (np.arange(rows.size) < 20)
     )
     parent = [count, *range(count, 2 * count - 1), *range(count + 1, 2 * count - 1), -1]
-    labels = guide.row_names(count) + [""] * (count - 1)
+    labels = row_names(count) + [""] * (count - 1)
     tree = Tree.from_parents(parent, np.full(len(parent), 0.01), labels)[0]
     scoring = Scoring(default_model(sequences, DNA))
     merged = align_along(sequences, tree, scoring, consistent=False)

@@ -105,3 +105,12 @@ class Tree:
         lengths[-1] = np.nan
         labels = [self.labels[node] for node in old.tolist()]
         return Tree(new[np.array(parent)[old]], lengths, labels), old
+
+
+def row_names(count: int) -> list[str]:
+    """Name tips by row number, so that `rows_of` can tell their order in a tree."""
+    return [str(row) for row in range(count)]
+
+
+def rows_of(tree: Tree) -> NDArray[np.int64]:
+    return np.array([int(name) for name in tree.tip_names])

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP, PROTEIN, Alphabet
+from budwood.core.tree import row_names
 from budwood.ensemble.decompose import nested_pieces
 from budwood.families.estimates import (
     Counts,
@@ -44,7 +45,7 @@ def nested_models(
     rows = _distinct(alignment)
     differences = pairwise_distances(rows, alphabet, "p").matrix
     saturation = np.minimum(differences / np.float32(UNRELATED), 1)
-    tree = nj(-np.log1p(-0.95 * saturation), [str(row) for row in range(len(rows))])
+    tree = nj(-np.log1p(-0.95 * saturation), row_names(len(rows)))
     tips, overlap = np.array(tree.tip_names, np.int32), (1 - saturation) ** 2
     occupancy = 1 / overlap.sum(1) @ (rows != GAP)
     columns = np.flatnonzero(occupancy >= OCCUPANCY * occupancy.max()).astype(np.int32)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import Alphabet
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, row_names, rows_of
 from budwood.inference.distances import pairwise_distances, require_matrices
 from budwood.inference.joining import join_neighbours
 from budwood.inference.packing import Codes
@@ -82,8 +82,8 @@ def fitted_model(
         return model
     sample = alignment[np.sort(np.random.default_rng(0).permutation(len(names))[:_FITTED_ROWS])]
     matrix = pairwise_distances(sample, alphabet, "jc").matrix
-    tree = nj(matrix, [str(row) for row in range(len(sample))])
-    rows = [int(name) for name in tree.tip_names]
+    tree = nj(matrix, row_names(len(sample)))
+    rows = rows_of(tree)
     wanted = ModelSpec(model, free | Part.LENGTHS)
     return fit(tree, sample[rows], alphabet, wanted, threads=threads)[1]
 

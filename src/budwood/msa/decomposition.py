@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.sequences import Batch, gather, offsets_of
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, rows_of
 from budwood.core.workers import ordered_map
 from budwood.ensemble.decompose import centroid_subsets
 from budwood.msa.alignment import Msa
 from budwood.msa.chains import best_chain, interleave
-from budwood.msa.guide import Pair, nearest_across, rows_of
+from budwood.msa.guide import Pair, nearest_across
 from budwood.msa.profile import Profile
 from budwood.msa.progressive import REGION_SIZE, align_along, follow, merge_along
 from budwood.msa.scoring import Scoring

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, rows_of
 from budwood.inference.distance_trees import upgma
 from budwood.inference.distances import pairwise_distances
 from budwood.inference.rooting import depths, midpoint_spot, reroot, resolve_polytomies, unroot
@@ -22,14 +22,6 @@ _SEEDS = 600
 _USUAL_EDGE, _LONGEST_EDGE = 0.1, 3.0
 
 _Measure = Callable[[Rows, Rows | None], Floats]  # From some rows to others, or to each other.
-
-
-def row_names(count: int) -> list[str]:
-    return [str(row) for row in range(count)]
-
-
-def rows_of(tree: Tree) -> Rows:
-    return np.array([int(name) for name in tree.tip_names])
 
 
 def tip_rows(tree: Tree) -> Rows:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, UNKNOWN, Alphabet
 from budwood.core.sequences import Batch
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, row_names
 from budwood.inference.distance_trees import bme
 from budwood.inference.distances import pairwise_distances
 from budwood.inference.ml import infer_ml
@@ -19,12 +19,7 @@ from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
 from budwood.msa.alignment import Msa, informative_columns
 from budwood.msa.decomposition import Aligner, Decomposition, Merger, align_in_subsets, cut
-from budwood.msa.guide import (
-    as_guide,
-    row_names,
-    tree_from_rows,
-    tree_from_sequences,
-)
+from budwood.msa.guide import as_guide, tree_from_rows, tree_from_sequences
 from budwood.msa.indels import fitted_scoring
 from budwood.msa.progressive import REGION_SIZE, Merged, align_along, score_of
 from budwood.msa.refine import refine
@@ -115,7 +110,8 @@ def co_estimate(
         loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, alphabet))
     if loop.refined and settings.iterations is None and time.monotonic() < deadline:
         loop.shed_the_tree(scoring)
-    return loop.estimate(wants_tree)
+        return loop.estimate(len(loop.results) - 1, wants_tree)
+    return loop.estimate(loop.best, wants_tree)
 
 
 def _plan(sequences: Batch, alphabet: Alphabet, tree: Tree, settings: Settings) -> tuple[int, bool]:
@@ -140,7 +136,6 @@ class _Loop:
     results: list[Merged] = field(default_factory=list)
     trees: dict[int, Found] = field(default_factory=dict)
     refined: bool = False
-    chosen: int | None = None  # A round that is kept whatever its score.
 
     @property
     def gain(self) -> float:
@@ -199,7 +194,6 @@ class _Loop:
         msa = refine(sequences, self.results[best].msa, tree, scoring)
         self.trees[len(self.results)] = found._replace(log_likelihood=None)
         self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
-        self.chosen = len(self.results) - 1
 
     @property
     def best(self) -> int:
@@ -207,8 +201,8 @@ class _Loop:
         scores = [result.score for result in self.results]
         return max(range(len(scores)), key=lambda number: (number > 0, scores[number]))
 
-    def estimate(self, wants_tree: bool) -> Estimate:
-        results, best = self.results, self.chosen or self.best
+    def estimate(self, best: int, wants_tree: bool) -> Estimate:
+        results = self.results
         tree, model = self.tree_of(best)[:2] if wants_tree else (None, None)
         likelihoods = {number: found.log_likelihood for number, found in self.trees.items()}
         rounds = [

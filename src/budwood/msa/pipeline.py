@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import DNA, UNKNOWN, Alphabet
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, row_names, rows_of
 from budwood.inference.parsimony_search import starting_tree
 from budwood.likelihood.model import Model
 from budwood.msa.alignment import Msa, informative_columns
@@ -25,7 +25,6 @@ from budwood.msa.backbone import (
     source_of_reads,
 )
 from budwood.msa.fragments import Draft, add_rows
-from budwood.msa.guide import row_names, rows_of
 from budwood.msa.insertions import open_insertions
 from budwood.msa.pasta import Round, Settings, co_estimate, estimate_tree
 from budwood.msa.strands import find_reversed, turn

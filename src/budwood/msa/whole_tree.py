@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.sequences import Batch
-from budwood.core.tree import Tree
+from budwood.core.tree import Tree, rows_of
 from budwood.core.workers import ordered_map
 from budwood.likelihood.fit import fit
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
 from budwood.msa.alignment import Msa
 from budwood.msa.backbone import Rows, chunks, first_copies
-from budwood.msa.guide import rows_of
 from budwood.placement.graft import graft
 from budwood.placement.place import place
 from budwood.placement.sites import Sites

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import COMPLEMENT_LETTERS, DNA, GAP, PROTEIN, UNKNOWN, Alphabet
 from budwood.core.sequences import Batch, owners
 from budwood.core.translation import FRAMES, STOP, six_frames
+from budwood.core.tree import row_names
 from budwood.ensemble.align import align
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
 from budwood.ensemble.forward import forward
@@ -182,5 +183,5 @@ class _CopyFinder:
 
 def _ensemble(members: Batch) -> Ensemble:
     rows = _aligned(members, DNA)
-    tree = nj(pairwise_distances(rows, DNA, "p").matrix, [str(row) for row in range(len(rows))])
+    tree = nj(pairwise_distances(rows, DNA, "p").matrix, row_names(len(rows)))
     return build_ensemble(tree, rows[np.array(tree.tip_names, np.int64)], DNA)
