@@ -3,7 +3,7 @@
 import json
 import runpy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,6 +30,8 @@ class Bench:
     work: Path
     seed: int
     reuse_peers: bool
+    reuse_own: bool = False
+    only: Sequence[str] = ()  # Commands to survey; all, if empty.
     _done: dict[str, Result] = field(default_factory=dict)
 
     def dataset(self, name: str) -> Dataset:
@@ -43,7 +45,7 @@ class Bench:
         if name not in self._done:
             folder = self.work / "runs" / name
             stored = folder / "cost.json"
-            if not (peer and self.reuse_peers and stored.exists()):
+            if not ((self.reuse_peers if peer else self.reuse_own) and stored.exists()):
                 print(f"running {name}", file=sys.stderr)
                 stored.write_text(json.dumps(asdict(action(emptied(folder)))))
             self._done[name] = Result(folder, Cost(**json.loads(stored.read_text())))

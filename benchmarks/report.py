@@ -1,6 +1,7 @@
 """Markdown tables, and figures held against targets."""
 
 import operator
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,21 @@ class Check(NamedTuple):
 class Report(NamedTuple):
     checks: list[Check]
     tables: list[str]
+    rule: str = ""  # The targets in a sentence, where the tables hold the figures already.
+    details: Sequence[str] = ()  # Tables that are printed, but are too long for the page.
+
+    def in_full(self) -> str:
+        return "\n".join([*_listed(self.checks), *self.tables, *self.details])
+
+    def for_page(self, source: str) -> str:
+        """Given a rule, list only the unmet checks."""
+        unmet = [check for check in self.checks if not check.met]
+        caption = f"{source}."
+        if self.rule:
+            met = f"{len(self.checks) - len(unmet)} of {len(self.checks)} met"
+            caption += f" Targets, {met}: {self.rule}."
+        caption = textwrap.fill(caption, 100, break_on_hyphens=False) + "\n"
+        return "\n".join([caption, *self.tables, *_listed(unmet if self.rule else self.checks)])
 
 
 def number(value: float) -> str:
@@ -41,7 +57,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in cells)
 
 
-def check_table(checks: Iterable[Check]) -> str:
+def _listed(checks: Sequence[Check]) -> list[str]:
     rows = (
         (
             check.measure,
@@ -52,4 +68,4 @@ def check_table(checks: Iterable[Check]) -> str:
         )
         for check in checks
     )
-    return table(("Measure", "budwood", "Target", "Result", "Basis"), rows)
+    return [table(("Measure", "budwood", "Target", "Result", "Basis"), rows)] if checks else []

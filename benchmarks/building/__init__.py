@@ -77,6 +77,3 @@ def _swaps(lineages: Lineages, random: Random) -> Lineages:
         if first.partition("g__")[0] != second.partition("g__")[0] and not swapped.keys() & pair:
             swapped |= zip(pair, (second, first), strict=True)
     return swapped
-
-
-BENCHMARKS = {"build": unaligned, "mislabels": mislabels, "build-trees": tree_methods}

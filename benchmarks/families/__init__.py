@@ -1,5 +1,1 @@
 """Benchmarks of families."""
-
-from benchmarks.families.classification import accuracy, speed
-
-BENCHMARKS = {"families": accuracy, "family-speed": speed}

@@ -144,6 +144,3 @@ def large(bench: Bench) -> Report:
             checks.append(Check(f"F1, {name}", accuracy([call])[2], "at least", 0.95))
             checks.append(Check(f"time over that for a tenth, {name}", growth, "at most", 12))
     return Report(checks, [table(("Set", "Found", "Members flagged", "CPU s", "MB"), rows)])
-
-
-BENCHMARKS = {"outliers": outliers, "outlier-methods": methods, "outliers-large": large}
