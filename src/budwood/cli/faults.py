@@ -6,12 +6,15 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from budwood.core.cleanup import undo_all
 from budwood.core.errors import InputError
 
 BAD_INPUT, FAILED = 2, 1
+_GRACE_SECONDS = 1.0
 _MATHS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -22,6 +25,7 @@ def run_guarded(
     words = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:
         _tune_process()
+        _watch_for_signals(program)
     try:
         with _termination_as_interrupt():
             status = command([word for word in words if word != "--debug"])
@@ -43,6 +47,25 @@ def _tune_process() -> None:
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     sys.setswitchinterval(0.0002)  # A worker back from a kernel needs the GIL only briefly.
+
+
+def _watch_for_signals(program: str) -> None:
+    """End the process soon after Ctrl-C or SIGTERM, even while a kernel keeps Python waiting."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+
+    def watch() -> None:
+        while (number := os.read(reading, 1)[0]) not in (signal.SIGINT, signal.SIGTERM):
+            pass
+        time.sleep(_GRACE_SECONDS)
+        try:
+            undo_all()
+            os.write(2, f"{program}: interrupted by {signal.Signals(number).name}\n".encode())
+        finally:
+            os._exit(FAILED)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _explain(error: BaseException) -> tuple[int, str]:

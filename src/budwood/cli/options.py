@@ -18,6 +18,7 @@ def _whole_number(_: type, tokens: Sequence[Token]) -> int:
 
 INPUT = Group("Input and output", sort_key=0)
 EXTRAS = Group("More output", sort_key=3)
+_RUNNING = Group("Running", sort_key=4)
 Output = Annotated[Path, Parameter(name=["--output", "-o"], group=INPUT)]
 Switch = Annotated[bool, Parameter(show_default=False)]
 Count = Annotated[int | None, Parameter(converter=_whole_number)]
@@ -66,7 +67,7 @@ class OutputOptions:
     "Gzip the files that hold a record for each read."
 
 
-@Parameter(name="*", group=Group("Running", sort_key=4))
+@Parameter(name="*", group=_RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     threads: Count = None
@@ -77,3 +78,17 @@ class RunOptions:
     "Replace a finished result."
     quiet: Annotated[Switch, Parameter(name=["--quiet", "-q"])] = False
     "Print only warnings and errors."
+
+
+@Parameter(name="*", group=_RUNNING)
+@dataclass(frozen=True, kw_only=True)
+class HeavyOptions(RunOptions):
+    memory: str | None = None
+    "The most to use, such as 8G. By default 80% of what the machine or the job allows."
+
+
+@Parameter(name="*", group=_RUNNING)
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(HeavyOptions):
+    scheduler: str | None = None
+    "Run on a Dask cluster: its scheduler's address (tcp://host:8786) or scheduler file."

@@ -22,6 +22,10 @@ class Alphabet:
     letters: NDArray[np.uint8] = field(repr=False)  # ASCII, by code.
     allowed: NDArray[np.float32] = field(repr=False)  # (code, state): 1 if it may be that state.
 
+    def __reduce__(self) -> str:
+        """Pickle by name, since alphabets are compared by identity."""
+        return "DNA" if self is DNA else "PROTEIN"
+
     @property
     def size(self) -> int:
         return len(self.states)

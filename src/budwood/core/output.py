@@ -3,17 +3,20 @@
 import json
 import os
 import shutil
+import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from budwood.core.cleanup import on_abort
 from budwood.core.errors import InputError, some
 
 SEAL = "run.json"  # Published last: a folder that has it is finished.
-_DRAFT = ".budwood-unfinished"
+DRAFT = ".budwood-unfinished"
 _MANIFEST = ".budwood-files"  # What budwood wrote in a folder, and so may replace.
+_SECONDS_WORTH_KEEPING = 60
 
 
 @contextmanager
@@ -21,7 +24,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a name to write to; the file takes the place of `path` if the block succeeds."""
     aside = path.with_name(f".{os.getpid()}.{path.name}")
     try:
-        yield aside
+        with on_abort(aside.unlink):
+            yield aside
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
@@ -53,32 +57,47 @@ def drafting(
 ) -> Iterator[Path]:
     """Yield a hidden folder in which to write `files` and `SEAL`; publish them on success.
 
-    Until then an earlier result stays whole. A resumable draft outlives an interruption, but
-    not bad input.
+    Until then an earlier result stays whole.
     """
     check_output(folder, files, force=force)
-    created = [path for path in (folder, *folder.parents) if not path.exists()]
-    draft = folder / _DRAFT
-    try:
-        draft.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(draft / "lock")
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another run is writing to {folder}") from None
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
-    discard = True
-    try:
+    with workplace(folder / DRAFT, folder, resumable=resumable) as draft:
         yield draft
         _publish(draft, folder, files)
+
+
+@contextmanager
+def workplace(folder: Path, output: Path, *, resumable: bool) -> Iterator[Path]:
+    """Yield a folder that one run at a time holds on its way to `output`, and then remove it.
+
+    A resumable one outlives a failure, unless that is bad input met before much was done.
+    """
+    created = [path for path in folder.parents if not path.exists()]
+    inherited, started = folder.exists(), time.monotonic()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / "lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another run is writing to {output}") from None
+    except OSError as error:
+        raise InputError(f"cannot write to {output}: {error.strerror}") from error
+
+    def discard() -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+        _remove_if_empty(created)
+
+    kept = False
+    try:
+        with nullcontext() if resumable else on_abort(discard):
+            yield folder
     except BaseException as error:
-        discard = isinstance(error, InputError) or not resumable
+        worth_keeping = inherited or time.monotonic() - started > _SECONDS_WORTH_KEEPING
+        kept = resumable and (worth_keeping or not isinstance(error, InputError))
         raise
     finally:
         lock.release()
-        if discard:
-            shutil.rmtree(draft, ignore_errors=True)
-            _remove_if_empty(created)
+        if not kept:
+            discard()
 
 
 def adopt(folder: Path, name: str) -> None:
