@@ -44,7 +44,7 @@ def test_dendropy_reads_what_is_written(tips, seed):
     assert [nodes.index(node.parent_node) for node in nodes[:-1]] == tree.parent[:-1].tolist()
     again, tags = parse_tagged_newick(format_newick(tree, edge_numbers=True))
     assert again.labels == labels
-    assert tags == {node: node for node in range(tree.root)}
+    assert tags.tolist() == [*range(tree.root), -1]
 
 
 def test_deep_ladder():  # F17

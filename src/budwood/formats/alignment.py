@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +11,21 @@ from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
 from budwood.formats.a2m import pad_insertions
-from budwood.formats.fasta import PREAMBLE, parse_fasta
+from budwood.formats.fasta import PREAMBLE, parse_fasta_in_full
 from budwood.formats.fastq import parse_fastq
-from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.files import FilePath, TextBlocks, in_blocks, naming
 from budwood.formats.nexus import NEXUS_HEADER, parse_nexus_matrix
 from budwood.formats.phylip import PHYLIP_HEADER, parse_phylip
 from budwood.formats.stockholm import BLOCKS_HEADER, parse_blocks
 
-_FASTA_START = re.compile(f"(?>{PREAMBLE.pattern})>")
-_FASTQ_START = re.compile(r"\s*@")
-_FASTA_HEADER = re.compile(r"[ \t]*>")
-_DESCRIPTION = re.compile(r"\n[ \t]*>[ \t]*\S+([^\n]*)")
+_FASTA_START = re.compile(f"{PREAMBLE.pattern}>")
+_FASTQ_START = re.compile(r"\s*+@")
+_WHOLE_TEXT = (
+    (NEXUS_HEADER, parse_nexus_matrix),
+    (BLOCKS_HEADER, parse_blocks),
+    (PHYLIP_HEADER, parse_phylip),
+)
+_Chunk = tuple[list[str], list[bytes], list[int], list[str]]  # Names, rows, lines, descriptions.
 
 
 class Parsed(NamedTuple):
@@ -29,89 +35,108 @@ class Parsed(NamedTuple):
 
 
 def read_alignment(path: FilePath) -> tuple[list[str], NDArray[np.uint8]]:
-    """Return the names, and the rows as ASCII text."""
-    text = read_text(path)
+    """Return the names, and the rows as ASCII text. FASTA takes little more room than these."""
+    names: list[str] = []
+    lines: list[int] = []
+    widths: list[int] = []
+    letters = bytearray()
     with naming(path):
-        names, rows = parse_alignment(text)
-    return names, np.frombuffer(bytearray().join(rows), np.uint8).reshape(len(rows), -1)
+        for own_names, rows, own_lines, _ in _chunks(TextBlocks(path)):
+            names += own_names
+            lines += own_lines
+            widths += map(len, rows)
+            letters += b"".join(rows)
+        if len(set(widths)) > 1:
+            ends = pairwise([0, *np.cumsum(widths).tolist()])
+            rows = pad_insertions([bytes(letters[start:stop]) for start, stop in ends])
+            letters, widths = bytearray().join(rows), list(map(len, rows))
+        _check_alignment(names, widths, lines)
+    return names, np.frombuffer(letters, np.uint8).reshape(len(names), -1)
+
+
+def has_alignment_header(text: str) -> bool:
+    """Tell if this starts as NEXUS, Stockholm, Clustal or PHYLIP does."""
+    return any(header.match(text) for header, _ in _WHOLE_TEXT)
 
 
 def resembles_alignment(text: str) -> bool:
-    headers = (NEXUS_HEADER, BLOCKS_HEADER, PHYLIP_HEADER, _FASTA_START)
-    return any(header.match(text) for header in headers)
+    return has_alignment_header(text) or bool(_FASTA_START.match(text))
 
 
 def parse_alignment(text: str) -> tuple[list[str], list[bytes]]:
-    names, rows, lines = _parse(text)
-    if not any(rows):
-        raise InputError("the alignment is empty")
-    if len(set(names)) < len(names) or len(set(map(len, rows))) > 1:
-        raise _fault(names, rows, lines or _header_lines(text))
+    names, rows, lines, _ = _joined(_chunks(in_blocks(text)))
+    _check_alignment(names, list(map(len, rows)), lines)
     return names, rows
 
 
 def parse_sequences(text: str) -> Parsed:
     """Take sequences with distinct names, aligned or not; FASTQ too."""
     if _FASTQ_START.match(text):
-        chunks = list(parse_fastq([text.lstrip()]))
-        names = [name for ids, _, _ in chunks for name in ids]
-        rows = [row for _, sequences, _ in chunks for row in sequences]
-        if repeat := first_repeat(names):
-            first, second = repeat
-            raise InputError(
-                f"records {first + 1} and {second + 1} are both named {names[first]!r}"
-            )
-        return Parsed(names, rows, [""] * len(names))
-    names, rows, lines = _parse(text, "sequences in FASTA, FASTQ")
-    if first_repeat(names):
-        raise _fault(names, rows, lines or _header_lines(text))
-    if lines:
-        return Parsed(names, rows, [""] * len(names))
-    return Parsed(names, rows, [found.strip() for found in _DESCRIPTION.findall(f"\n{text}")])
+        chunks = [chunk[:2] for chunk in parse_fastq(in_blocks(text.lstrip()))]
+        names = [name for ids, _ in chunks for name in ids]
+        _check_names(names, range(1, len(names) + 1), "records")
+        return Parsed(names, [row for _, rows in chunks for row in rows], [""] * len(names))
+    names, rows, lines, descriptions = _joined(
+        _chunks(in_blocks(text), "sequences in FASTA, FASTQ")
+    )
+    _check_names(names, lines)
+    return Parsed(names, rows, descriptions)
 
 
 def first_repeat(names: list[str]) -> tuple[int, int] | None:
     """Return the first two places that have one name."""
+    if len(set(names)) == len(names):
+        return None
     first: dict[str, int] = {}
     places = ((first.setdefault(name, at), at) for at, name in enumerate(names))
-    return next((pair for pair in places if pair[0] != pair[1]), None)
+    return next(pair for pair in places if pair[0] != pair[1])
 
 
-def _parse(
-    text: str, wanted: str = "an alignment in FASTA"
-) -> tuple[list[str], list[bytes], list[int]]:
-    """Return names, rows and the lines on which they start; FASTA's are counted only if needed."""
-    if NEXUS_HEADER.match(text):
-        return parse_nexus_matrix(text)
-    if BLOCKS_HEADER.match(text):
-        return parse_blocks(text)
-    if PHYLIP_HEADER.match(text):
-        return parse_phylip(text)
-    text = PREAMBLE.sub("", text, count=1)
-    if not text.startswith(">"):
-        raise InputError(
-            f"not {wanted}, Stockholm, Clustal, PHYLIP or NEXUS: "
-            + (f"it starts with {text[:30]!r}" if text else "it is empty")
-        )
-    chunks = list(parse_fasta([text]))
-    rows = [row for _, sequences in chunks for row in sequences]
-    return [name for ids, _ in chunks for name in ids], pad_insertions(rows), []
+def _chunks(blocks: Iterable[str], wanted: str = "an alignment in FASTA") -> Iterator[_Chunk]:
+    blocks, line = iter(blocks), 1
+    for block in blocks:
+        for header, parse in _WHOLE_TEXT:
+            if header.match(block):
+                names, rows, lines = parse("".join(["\n" * (line - 1), block, *blocks]))
+                yield names, rows, lines, [""] * len(names)
+                return
+        start = PREAMBLE.sub("", block, count=1)
+        line += block.count("\n", 0, len(block) - len(start))
+        if start.startswith(">"):
+            yield from parse_fasta_in_full(chain([start], blocks), line)
+            return
+        if start:
+            found = f"it starts with {start[:30]!r}"
+            break
+    else:
+        found = "it is empty"
+    raise InputError(f"not {wanted}, Stockholm, Clustal, PHYLIP or NEXUS: {found}")
 
 
-def _header_lines(text: str) -> list[int]:
-    return [number for number, line in enumerate(text.split("\n"), 1) if _FASTA_HEADER.match(line)]
+def _joined(chunks: Iterable[_Chunk]) -> _Chunk:
+    names, rows, lines, descriptions = (
+        list(chain.from_iterable(field)) for field in zip(*chunks, strict=True)
+    )
+    return names, pad_insertions(rows), lines, descriptions
 
 
-def _fault(names: list[str], rows: list[bytes], lines: list[int]) -> InputError:
+def _check_names(names: list[str], places: Sequence[int], unit: str = "lines") -> None:
     if repeat := first_repeat(names):
         first, second = repeat
-        return InputError(
-            f"lines {lines[first]} and {lines[second]} are both named {names[first]!r}"
+        raise InputError(
+            f"{unit} {places[first]} and {places[second]} are both named {names[first]!r}"
         )
-    widths = list(map(len, rows))
-    usual = widths.index(Counter(widths).most_common(1)[0][0])
-    odd = next(row for row, width in enumerate(widths) if width != widths[usual])
-    return InputError(
-        f"the rows are not aligned: {names[odd]!r} (line {lines[odd]}) has {widths[odd]} columns, "
-        f"but {names[usual]!r} (line {lines[usual]}) has {widths[usual]}; align them first"
-    )
+
+
+def _check_alignment(names: list[str], widths: list[int], lines: list[int]) -> None:
+    if not any(widths):
+        raise InputError("the alignment is empty")
+    _check_names(names, lines)
+    if len(set(widths)) > 1:
+        usual = widths.index(Counter(widths).most_common(1)[0][0])
+        odd = next(row for row, width in enumerate(widths) if width != widths[usual])
+        raise InputError(
+            f"the rows are not aligned: {names[odd]!r} (line {lines[odd]}) has {widths[odd]} "
+            f"columns, but {names[usual]!r} (line {lines[usual]}) has {widths[usual]}; "
+            "align them first"
+        )

@@ -71,6 +71,15 @@ class TextBlocks:
                 yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
 
 
+def in_blocks(text: str) -> Iterator[str]:
+    """Cut text as `TextBlocks` cuts a file, so that a parser's copies stay small."""
+    start = 0
+    while start < len(text):
+        stop = text.find("\n", start + _BLOCK) + 1 or len(text)
+        yield text[start:stop]
+        start = stop
+
+
 def byte_blocks(path: FilePath, size: int) -> Iterator[tuple[bytes, float]]:
     """Yield a regular file's unpacked bytes, each block with the share of the file read so far."""
     with _open(path) as (stream, raw):

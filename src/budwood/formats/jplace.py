@@ -263,10 +263,7 @@ def _names(entry: dict[str, Any]) -> list[tuple[str, float]]:
 
 @lru_cache(maxsize=1)  # The samples of one run share their tree.
 def _numbered_tree(text: str) -> tuple[Tree, NDArray[np.int64]]:
-    tree, node_of_tag = parse_tagged_newick(_OLD_ROOT_TAG.sub(r"){\1};", text))
-    numbers = np.full(len(tree), -1)
-    numbers[list(node_of_tag.values())] = list(node_of_tag)
-    return tree, numbers
+    return parse_tagged_newick(_OLD_ROOT_TAG.sub(r"){\1};", text))
 
 
 def _jplace(document: dict[str, Any], entries: _Entries) -> Jplace:

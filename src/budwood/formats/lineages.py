@@ -1,14 +1,17 @@
 """Taxonomy tables, and lineages as QIIME 2, GTDB, SILVA, UNITE, mothur and SINTAX spell them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
 
 from budwood.core.errors import InputError
 from budwood.core.taxonomy import NO_TAXON, RANKS, Lineage, Taxonomy
 from budwood.formats.files import FilePath, naming, read_text
-from budwood.formats.table import Row, format_row, parse_table
+from budwood.formats.table import Row, format_row, format_rows, parse_table
 
 _ID_HEADINGS = ("featureid", "id", "otuid", "seqname", "seqid", "sequenceid", "accession")
 _LINEAGE_HEADINGS = ("lineage", "taxon", "taxonomy", "consensuslineage", "gtdbtaxonomy", "tax")
@@ -35,49 +38,78 @@ def read_lineages(path: FilePath) -> dict[str, Lineage]:
     """Read ids with a column of lineages, or with a column for each rank."""
     text = read_text(path)
     with naming(path):
-        first, rows = parse_table(text)
-        if None not in (columns := [first.find([name]) for name in _SILVA_COLUMNS]):
-            cells = ([row.cell(column) for column in columns] for row in rows)
-            return {".".join(each[:3]): _silva_lineage(each[3] + each[4]) for each in cells}
-        if first.find(_RANK_HEADINGS[0]) == 0 and first.find(_ID_HEADINGS) is None:
-            first = Row(first.line, ["id", *first.cells])  # R gives the ids no heading.
-        lineage_column = first.find(_LINEAGE_HEADINGS)
-        rank_columns = [first.find(headings) for headings in _RANK_HEADINGS]
-        by_rank = lineage_column is None and any(rank_columns)
-        id_column = first.find(_ID_HEADINGS)
-        all_taxids, last_taxid = first.find(["taxids"]), first.find(["taxid", "ncbitaxid"])
-        headed = by_rank or lineage_column is not None or id_column is not None
-        if not headed:
-            rows = chain([first], rows)
-        if lineage_column is None and not by_rank:
-            marked = (
-                at for at, cell in enumerate(first.cells) if ";" in cell and _PREFIX.match(cell)
-            )
-            lineage_column = next(marked, 0 if id_column == 1 else 1)
-        if id_column is None:
-            id_column = 1 if lineage_column == 0 else 0
         lineages: dict[str, Lineage] = {}
-        lines: dict[str, int] = {}
-        for row in rows:
-            if headed:
-                row.check_width(first.width)
-            try:
-                if by_rank:
-                    fields = [row.cell(column) for column in rank_columns]
-                else:
-                    fields = _fields(_lineage_cell(row, lineage_column, headed))
-                name = _id(row.cell(id_column))
-                lineage = _lineage(
-                    fields, _taxids(row.cell(all_taxids)), _taxids(row.cell(last_taxid))
-                )
-            except InputError as error:
-                raise InputError(f"line {row.line}: {error}") from error
+        for line, name, lineage in _entries(text):
             if lineages.setdefault(name, lineage) != lineage:
-                raise InputError(f"lines {lines[name]} and {row.line} give {name!r} two lineages")
-            lines[name] = row.line
+                first = next(line for line, other, _ in _entries(text) if other == name)
+                raise InputError(f"lines {first} and {line} give {name!r} two lineages")
         if not lineages:
             raise InputError("the table has no lineages")
     return lineages
+
+
+class _Layout(NamedTuple):
+    headed: bool
+    id: int
+    lineage: int | None  # None if each rank has a column.
+    ranks: list[int | None]
+    all_taxids: int | None
+    last_taxid: int | None
+
+    @classmethod
+    def of(cls, first: Row) -> "_Layout":
+        name, lineage = first.find(_ID_HEADINGS), first.find(_LINEAGE_HEADINGS)
+        ranks = [first.find(headings) for headings in _RANK_HEADINGS]
+        by_rank = lineage is None and any(ranks)
+        headed = by_rank or lineage is not None or name is not None
+        if lineage is None and not by_rank:
+            marked = (
+                at for at, cell in enumerate(first.cells) if ";" in cell and _PREFIX.match(cell)
+            )
+            lineage = next(marked, 0 if name == 1 else 1)
+        if name is None:
+            name = 1 if lineage == 0 else 0
+        taxids = first.find(["taxids"]), first.find(["taxid", "ncbitaxid"])
+        return cls(headed, name, lineage, ranks if by_rank else [], *taxids)
+
+    @property
+    def telling(self) -> list[int]:
+        """The columns that decide a row's lineage."""
+        columns = (self.lineage, *self.ranks, self.all_taxids, self.last_taxid)
+        return [column for column in columns if column is not None]
+
+    def read(self, row: Row) -> Lineage:
+        if self.ranks:
+            fields = [row.cell(column) for column in self.ranks]
+        else:
+            fields = _fields(_lineage_cell(row, self.lineage, self.headed))
+        taxids = _taxids(row.cell(self.all_taxids)), _taxids(row.cell(self.last_taxid))
+        return _lineage(fields, *taxids)
+
+
+def _entries(text: str) -> Iterator[tuple[int, str, Lineage]]:
+    """Yield each row's line, id and lineage. Rows that say the same share one object."""
+    first, rows = parse_table(text)
+    if None not in (columns := [first.find([name]) for name in _SILVA_COLUMNS]):
+        for row in rows:
+            *name, path, organism = map(row.cell, columns)
+            yield row.line, ".".join(name), _silva_lineage(path + organism)
+        return
+    if first.find(_RANK_HEADINGS[0]) == 0 and first.find(_ID_HEADINGS) is None:
+        first = Row(first.line, ["id", *first.cells])  # R gives the ids no heading.
+    layout, width = _Layout.of(first), first.width
+    telling = layout.telling
+    known: dict[tuple[str, ...], Lineage] = {}
+    for row in rows if layout.headed else chain([first], rows):
+        if layout.headed:
+            row.check_width(width)
+        try:
+            if (lineage := known.get(key := tuple(map(row.cell, telling)))) is None:
+                lineage = known[key] = layout.read(row)
+            name = _id(row.cell(layout.id))
+        except InputError as error:
+            raise InputError(f"line {row.line}: {error}") from error
+        yield row.line, name, lineage
 
 
 def parse_lineage(text: str) -> Lineage:
@@ -96,12 +128,19 @@ def split_header(header: str) -> tuple[str, Lineage] | None:
 
 
 def format_lineages(names: Sequence[str], taxonomy: Taxonomy) -> str:
-    rows = [format_row(("id", "lineage", "taxids"))]
-    for name, taxa in zip(names, taxonomy.of_tip, strict=True):
-        taxids = taxonomy.taxid[taxa[taxa != NO_TAXON]]
-        numbers = ";".join(map(str, taxids)) if taxids.any() else ""
-        rows.append(format_row((name, taxonomy.lineages[taxa.max()], numbers)))
-    return "".join(rows)
+    lowest, first, which = np.unique(
+        taxonomy.of_tip.max(axis=1), return_index=True, return_inverse=True
+    )
+    paths = taxonomy.of_tip[first]
+    taxids = np.append(taxonomy.taxid, 0)[paths].tolist()
+    depths = np.count_nonzero(paths != NO_TAXON, axis=1).tolist()
+    ends = [
+        format_row(("", taxonomy.lineages[taxon], ";".join(map(str, own[:depth])) * any(own)))
+        for taxon, own, depth in zip(lowest.tolist(), taxids, depths, strict=True)
+    ]
+    ids = format_rows(zip(names)).split("\n")[:-1]
+    rows = zip(ids, map(ends.__getitem__, which.tolist()), strict=True)
+    return "".join([format_row(("id", "lineage", "taxids")), *chain.from_iterable(rows)])
 
 
 def _silva_lineage(text: str) -> Lineage:
@@ -141,14 +180,17 @@ def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
 
 
 def _fields(text: str) -> list[str]:
-    return _SEPARATOR.split(text.rpartition("tax=")[2])
+    text = text.rpartition("tax=")[2]
+    return _SEPARATOR.split(text) if "," in text or "|" in text else text.split(";")
 
 
 def _taxids(cell: str) -> list[int]:
-    parts = [part.strip().removesuffix(".0") for part in re.split("[;|]", cell)] if cell else []
+    if not cell:
+        return []
+    parts = [part.strip().removesuffix(".0") for part in re.split("[;|]", cell)]
     if not all(re.fullmatch(r"\d{0,18}", part) or part.lower() in _NO_NAME for part in parts):
         raise InputError(f"taxids are whole numbers joined by ';', not {cell!r}")
-    return [int(part) if part.isdigit() else 0 for part in parts]
+    return [int(part) if part.isdecimal() else 0 for part in parts]
 
 
 @lru_cache(maxsize=1 << 14)

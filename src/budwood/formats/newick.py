@@ -1,12 +1,15 @@
 """Newick trees. Names are kept exactly: an underscore stays an underscore."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import zip_longest
 from math import isfinite, isnan, nan
 
 import numpy as np
+from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
@@ -25,8 +28,10 @@ _TAGGED_NODE = re.compile(
 )
 _BETWEEN_TREES = re.compile(rf"{_NOTES}(?:;{_NOTES})*+")
 _COMMENT = re.compile(r"\[[^\]]*\]")
-_EDGE_TAG = re.compile(r"[\[{](\d+)[\]}]\s*$")
-_NEEDS_QUOTES = re.compile(r"""[\s()\[\]{}',:;="\\]""")
+_EDGE_TAG = re.compile(r"[\[{]([0-9]{1,18})[\]}]\s*+$")
+_DECIMAL_COMMA = re.compile(r":\s*+-?\d++,\d++(?:[eE][-+]?\d++)?\s*+")
+_NEEDS_QUOTES = r"""[\s()\[\]{}',:;="\\]"""
+_WRITTEN_AT_ONCE = 1 << 16  # Nodes.
 
 
 def read_newick(path: FilePath) -> Tree:
@@ -41,7 +46,8 @@ def read_newick(path: FilePath) -> Tree:
 def check_tip_names(tree: Tree) -> None:
     if "" in tree.tip_names:
         raise InputError(f"tip number {tree.tip_names.index('') + 1} has no name")
-    if repeated := [name for name, count in Counter(tree.tip_names).items() if count > 1]:
+    if len(set(tree.tip_names)) < len(tree.tips):
+        repeated = [name for name, count in Counter(tree.tip_names).items() if count > 1]
         raise InputError(f"more than one tip is named {some(repeated)}")
 
 
@@ -56,22 +62,26 @@ def parse_newicks(text: str) -> Iterator[Tree]:
         yield tree
 
 
-def parse_tagged_newick(text: str) -> tuple[Tree, dict[int, int]]:
-    """Parse jplace's tree; also return the node below each edge tagged `{n}` or `[n]`."""
-    tree, tails = _parse_only(text, _TAGGED_NODE, 1)
-    tags = enumerate(map(_EDGE_TAG.search, tails))
-    return tree, {int(tag[1]): node for node, tag in tags if tag}
+def parse_tagged_newick(text: str) -> tuple[Tree, NDArray[np.int64]]:
+    """Parse jplace's tree; also return the `{n}` or `[n]` of the edge above each node, or -1."""
+    tree, tags = _parse_only(text, _TAGGED_NODE, 1)
+    ordered = np.sort(tags[tags >= 0])
+    if len(repeated := ordered[1:][np.diff(ordered) == 0]):
+        raise InputError(f"more than one edge of the tree has the number {repeated[0]}")
+    return tree, tags
 
 
-def _parse_only(text: str, pattern: re.Pattern[str], first_line: int) -> tuple[Tree, list[str]]:
+def _parse_only(
+    text: str, pattern: re.Pattern[str], first_line: int
+) -> tuple[Tree, NDArray[np.int64]]:
     if not text.strip():
         raise InputError("there is no tree")
     if text.lstrip()[:6].upper() == "#NEXUS":
         raise InputError("this is NEXUS; save the tree as Newick")
-    tree, tails, at = _parse(text, pattern, 0, first_line)
+    tree, tags, at = _parse(text, pattern, 0, first_line)
     if at < len(text):
         raise _fault(text, first_line, at, "more follows the first tree; give exactly one")
-    return tree, tails
+    return tree, tags
 
 
 def _next_tree(text: str, at: int) -> int:
@@ -82,13 +92,12 @@ def _next_tree(text: str, at: int) -> int:
 
 def _parse(
     text: str, pattern: re.Pattern[str], start: int, first_line: int
-) -> tuple[Tree, list[str], int]:
-    """Return a tree, the text that follows each node's label, and where the next tree starts."""
+) -> tuple[Tree, NDArray[np.int64], int]:
+    """Return a tree, its edge tags if the pattern has them, and where the next tree starts."""
     fault = partial(_fault, text, first_line)
     labels: list[str] = []
-    lengths: list[float] = []
-    tails: list[str] = []
-    parent: list[int] = []
+    lengths, parent, tags = array("d"), array("i"), array("q")
+    tagged, last_tail = pattern is _TAGGED_NODE, ""
     clades: list[list[int]] = []  # The children so far of each open parenthesis.
     closed: list[int] = []
     for node, match in enumerate(pattern.finditer(text, start)):
@@ -101,7 +110,7 @@ def _parse(
         if end is None:
             raise fault(match.end(), "this is not Newick; a name may need quotes")
         try:
-            value = float("".join(length.split("\n"))) if length else nan
+            value = float(length.replace("\n", "")) if length else nan
         except ValueError:
             value = nan
         if length and not isfinite(value):
@@ -109,14 +118,14 @@ def _parse(
         if (
             bare
             and not (length or opened or closed)
-            and node
-            and (tails[-1][1:] + bare).isdigit()
-            and tails[-1]
+            and _DECIMAL_COMMA.fullmatch(f"{last_tail},{bare}")
         ):
             raise fault(match.start(), "write branch lengths without a decimal comma")
         labels.append(quoted.replace("''", "'") if quoted else bare.rstrip() if bare else "")
         lengths.append(value)
-        tails.append(tail)
+        last_tail = tail
+        if tagged:
+            tags.append(int(tag[1]) if (tag := _EDGE_TAG.search(tail)) else -1)
         parent.append(-1)
         for child in closed:
             parent[child] = node
@@ -129,7 +138,7 @@ def _parse(
     if len(parent) == 1 and not end:
         raise fault(start, "this is not Newick")
     tree = Tree(np.array(parent, np.int32), np.array(lengths), labels)
-    return tree, tails, _next_tree(text, match.end())
+    return tree, np.array(tags, np.int64), _next_tree(text, match.end())
 
 
 def _fault(text: str, first_line: int, position: int, reason: str) -> InputError:
@@ -146,15 +155,23 @@ def format_newick(
 
     `strict` quotes underscores too, for readers that would take them for spaces.
     """
-    opened = np.bincount(tree.tip_span[0][tree.row < 0], minlength=len(tree.tips)).tolist()
-    rows = tree.row.tolist()
-    parts = []
-    for node, (label, length) in enumerate(zip(tree.labels, tree.length.tolist(), strict=True)):
-        parts.append(")" if rows[node] < 0 else "," * (node > 0) + "(" * opened[rows[node]])
-        is_quoted = _NEEDS_QUOTES.search(label) or (strict and "_" in label)
-        parts.append("'" + label.replace("'", "''") + "'" if is_quoted else label)
-        if not isnan(length):
-            parts.append(f":{length!r}")
-        if edge_numbers and node != tree.root:
-            parts.append(f"{brackets[0]}{node}{brackets[1]}")
-    return "".join(parts) + ";"
+    opened = np.zeros(len(tree), np.int64)
+    opened[tree.tips] = 1 + np.bincount(tree.tip_span[0][tree.row < 0], minlength=len(tree.tips))
+    needs_quotes = re.compile(_NEEDS_QUOTES + "|_" * strict).search
+    left, right = brackets
+    pieces = []
+    for start in range(0, len(tree), _WRITTEN_AT_ONCE):
+        span = slice(start, start + _WRITTEN_AT_ONCE)
+        labels = tree.labels[span]
+        if needs_quotes("".join(labels)):
+            labels = [_quoted(label) if needs_quotes(label) else label for label in labels]
+        starts = ["," + "(" * (count - 1) if count else ")" for count in opened[span].tolist()]
+        ends = ["" if isnan(length) else f":{length!r}" for length in tree.length[span].tolist()]
+        nodes = range(tree.root)[span] if edge_numbers else ()
+        tags = [f"{left}{node}{right}" for node in nodes]
+        pieces.append("".join(map("".join, zip_longest(starts, labels, ends, tags, fillvalue=""))))
+    return "".join([pieces[0][1:], *pieces[1:], ";"])
+
+
+def _quoted(label: str) -> str:
+    return "'" + label.replace("'", "''") + "'"

@@ -7,12 +7,10 @@ from itertools import chain
 from typing import Any
 
 from budwood.core.errors import InputError
-from budwood.formats.alignment import parse_alignment
+from budwood.formats.alignment import has_alignment_header, parse_alignment
 from budwood.formats.fasta import PREAMBLE, parse_fasta
 from budwood.formats.fastq import parse_fastq
 from budwood.formats.files import FilePath, TextBlocks, describe, naming
-from budwood.formats.phylip import PHYLIP_HEADER
-from budwood.formats.stockholm import BLOCKS_HEADER
 
 _CHUNK_LETTERS = 2_000_000  # Keeps memory level when reads are long.
 _LOOK_AHEAD = 100  # Records from which interleaving is judged.
@@ -149,11 +147,11 @@ def _parse(path: FilePath, text: TextBlocks) -> Generator[tuple[list[Any], ...],
         blocks = iter(text)
         for block in blocks:
             first = PREAMBLE.sub("", block, count=1)
-            if first.startswith(">"):
+            if has_alignment_header(block):
+                yield parse_alignment("".join([block, *blocks]))
+            elif first.startswith(">"):
                 yield from parse_fasta(chain([first], blocks))
             elif first.startswith("@"):
                 yield from parse_fastq(chain([first], blocks))
-            elif BLOCKS_HEADER.match(block) or PHYLIP_HEADER.match(block):
-                yield parse_alignment("".join([block, *blocks]))
             elif first:
                 raise InputError(f"not FASTA or FASTQ: it starts with {first[:30]!r}")

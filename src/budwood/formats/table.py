@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, takewhile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from budwood.core.errors import InputError
+from budwood.formats.files import in_blocks
 
 _DELIMITERS = "\t,;| "  # In order of preference.
 _NOT_CONTENT = re.compile(r"\x00|\x1b\[[\d;]*m|^```.*", re.MULTILINE)  # Padding, colour, fences.
@@ -36,7 +37,7 @@ class Row(NamedTuple):
         return next((keys.index(heading) for heading in headings if heading in keys), None)
 
     def check_width(self, limit: int) -> None:
-        if self.width > limit:
+        if len(self.cells) > limit and self.width > limit:
             raise InputError(
                 f"line {self.line} has {self.width} cells, but the table has {limit} columns; "
                 "a cell that holds the separator needs quotes"
@@ -61,8 +62,8 @@ def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
         raise InputError("expected a table of two or more columns, separated by tabs or commas")
     rows = (
         row
-        for row in (Row(line, cells[margin:]) for line, cells in _split(text, delimiter))
-        if row.width and not (row.cells[0].startswith("#") and _is_comment(row, width))
+        for row in _split(text, delimiter, margin)
+        if not (row.cells[0].startswith("#") and _is_comment(row, width))
     )
     # R leaves out the heading of the first column, so a header may be one cell short.
     first = next((row for row in rows if row.width >= max(2, width - 1)), None)
@@ -73,9 +74,13 @@ def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
 
 def format_row(cells: Sequence[object]) -> str:
     """Join cells by tabs, quoting those that hold a tab or a quote."""
-    line = io.StringIO()
-    csv.writer(line, delimiter="\t", lineterminator="\n").writerow(cells)
-    return line.getvalue()
+    return format_rows([cells])
+
+
+def format_rows(rows: Iterable[Sequence[object]]) -> str:
+    lines = io.StringIO()
+    csv.writer(lines, delimiter="\t", lineterminator="\n").writerows(rows)
+    return lines.getvalue()
 
 
 def _is_comment(row: Row, width: int) -> bool:
@@ -83,12 +88,12 @@ def _is_comment(row: Row, width: int) -> bool:
     return row.width == 1 or spaced or row.cells[0].startswith("#q2:")
 
 
-def _split(text: str, delimiter: str) -> Iterator[Row]:
+def _split(text: str, delimiter: str, margin: int = 0) -> Iterator[Row]:
     reader = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            if any(cells := list(map(str.strip, cells))):
+            if any(cells := list(map(str.strip, cells[margin:]))):
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -96,7 +101,7 @@ def _split(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _lines(text: str) -> Iterator[str]:
-    return (match[0] for match in re.finditer(r".*\n|.+", text))
+    return chain.from_iterable(map(io.StringIO, in_blocks(text)))
 
 
 def _usual(widths: list[int]) -> tuple[int, int]:
