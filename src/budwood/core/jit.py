@@ -4,11 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit
+from numba.extending import is_jitted
+
+from budwood.core.kernel_cache import KernelCache
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that threads can run side by side; the result is cached on disk."""
-    return njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if is_jitted(compiled):  # Not under NUMBA_DISABLE_JIT.
+        compiled._cache = KernelCache(compiled)
+    return compiled
 
 
 def subkernel(function: Callable[..., Any]) -> Any:
