@@ -92,8 +92,8 @@ def _entries(text: str) -> Iterator[tuple[int, str, Lineage]]:
     first, rows = parse_table(text)
     if None not in (columns := [first.find([name]) for name in _SILVA_COLUMNS]):
         for row in rows:
-            *name, path, organism = map(row.cell, columns)
-            yield row.line, ".".join(name), _silva_lineage(path + organism)
+            *place, path, organism = map(row.cell, columns)
+            yield row.line, ".".join(place), _silva_lineage(path + organism)
         return
     if first.find(_RANK_HEADINGS[0]) == 0 and first.find(_ID_HEADINGS) is None:
         first = Row(first.line, ["id", *first.cells])  # R gives the ids no heading.

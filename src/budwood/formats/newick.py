@@ -158,7 +158,7 @@ def format_newick(
     opened = np.zeros(len(tree), np.int64)
     opened[tree.tips] = 1 + np.bincount(tree.tip_span[0][tree.row < 0], minlength=len(tree.tips))
     needs_quotes = re.compile(_NEEDS_QUOTES + "|_" * strict).search
-    left, right = brackets
+    left, right = brackets[0], brackets[1]
     pieces = []
     for start in range(0, len(tree), _WRITTEN_AT_ONCE):
         span = slice(start, start + _WRITTEN_AT_ONCE)

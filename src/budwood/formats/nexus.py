@@ -67,7 +67,7 @@ def _end_of_comment(text: str, start: int) -> int:
     raise InputError(f"the comment that opens on line {line} is never closed")
 
 
-def _commands(text: str) -> Iterator[_Command]:
+def commands(text: str) -> Iterator[_Command]:
     block = ""
     for statement, line in _statements(text):
         if first := re.match(r"\s*(\w+)", statement):
@@ -85,7 +85,7 @@ def _unquote(word: str) -> str:
 def parse_nexus_trees(text: str) -> Iterator[Tree]:
     taxa: dict[str, str] = {}
     translation: dict[str, str] = {}
-    for block, name, rest, line in _commands(text):
+    for block, name, rest, line in commands(text):
         if name == "taxlabels":
             labels = [_unquote(word) for word in _LISTED.findall(rest)]
             taxa = {str(number): label for number, label in enumerate(labels, 1)}
@@ -110,7 +110,7 @@ def parse_nexus_matrix(text: str) -> tuple[list[str], list[bytes], list[int]]:
     """Return names, rows and the lines on which they start."""
     settings: dict[str, str] = {}
     matrix = None
-    for command in _commands(text):
+    for command in commands(text):
         if command.block not in ("taxa", "data", "characters"):
             continue
         if command.name in ("dimensions", "format"):
