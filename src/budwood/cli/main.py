@@ -1,26 +1,22 @@
 """The entry point: the table of commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
 from budwood import __version__
-from budwood.cli import align, bin, build, commands, family, outliers, placements, report, serve
 from budwood.cli.faults import BAD_INPUT, run_guarded
-from budwood.cli.tree import TREE_COMMANDS
 from budwood.core.errors import InputError
 
-_COMMANDS = [
-    command
-    for module in (commands, build, align, outliers, bin, report, serve)
-    for command in module.COMMANDS
-]
-_GROUPS = {
-    "tree": ("Infer, score, root, compare, simulate and draw trees.", TREE_COMMANDS),
-    "family": ("Build protein families, and classify sequences into them.", family.COMMANDS),
-    "placements": ("Merge, filter, extract, graft and label placements.", placements.COMMANDS),
-    "reference": ("Describe and export references.", build.REFERENCE_COMMANDS),
-    "alignment": ("Compare alignments.", align.ALIGNMENT_COMMANDS),
+_MODULES = ("commands", "build", "align", "outliers", "bin", "report", "serve")
+_GROUPS = {  # A module, its tuple of commands, and the group's help.
+    "tree": ("tree", "TREE_COMMANDS", "Infer, score, root, compare, simulate and draw trees."),
+    "family": ("family", "COMMANDS", "Build protein families, and classify sequences into them."),
+    "placements": ("placements", "COMMANDS", "Merge, filter, extract, graft and label placements."),
+    "reference": ("build", "REFERENCE_COMMANDS", "Describe and export references."),
+    "alignment": ("align", "ALIGNMENT_COMMANDS", "Compare alignments."),
 }
 
 
@@ -29,15 +25,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return run_guarded("budwood", _dispatch, arguments)
 
 
+def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+    """Print a script that completes budwood's commands and options in a shell.
+
+    Example: budwood completion bash > ~/.local/share/bash-completion/completions/budwood
+    """
+    print(_app().generate_completion(shell=shell))
+
+
 def _dispatch(words: list[str]) -> int:
     try:
-        _app()(words)
+        _app(*words[:1])(words)
     except CycloptsError as error:
         raise InputError(f"{error} See --help.") from error
     return BAD_INPUT if " ".join(words) in ("", *_GROUPS) else 0
 
 
-def _app() -> App:
+def _app(wanted: str = "") -> App:
+    """Hold every command; or, to start sooner, no more than it takes to find the one `wanted`."""
     app = App(
         name="budwood",
         help="Reads in; phylogenetic placements, labels and an abundance profile out.\n\n"
@@ -50,11 +55,21 @@ def _app() -> App:
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
-    for place, command in enumerate(_COMMANDS):
-        app.command(command, sort_key=place)
-    for order, (name, (about, members)) in enumerate(_GROUPS.items(), len(_COMMANDS)):
-        group = App(name=name, help=about, sort_key=order)
-        for place, command in enumerate(members):
-            group.command(command, sort_key=place)
-        app.command(group)
+    names = [*_MODULES, *_GROUPS]
+    for order, name in sorted(enumerate(names), key=lambda each: each[1] != wanted):
+        if name in _GROUPS:
+            module, table, about = _GROUPS[name]
+            app.command(_filled(App(name=name, help=about, sort_key=(order, 0)), module, table))
+        else:
+            _filled(app, name, "COMMANDS", order)
+        if wanted in app and not wanted.startswith("-"):
+            return app
+    app.command(completion, sort_key=(len(names), 0))
+    return app
+
+
+def _filled(app: App, module: str, table: str, order: int = 0) -> App:
+    commands: Sequence[Callable[..., None]] = getattr(import_module(f"budwood.cli.{module}"), table)
+    for place, command in enumerate(commands):
+        app.command(command, sort_key=(order, place))
     return app

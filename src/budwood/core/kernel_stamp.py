@@ -24,7 +24,8 @@ def code_stamp(kernel: Any) -> bytes:
     Comments, line numbers and the rest of a file do not count.
     """
     package = kernel.__module__.partition(".")[0]
-    digest, seen = sha256(), {}
+    digest = sha256()
+    seen: dict[Any, int] = {}
     waiting: list[Any] = [kernel]
     while waiting:
         value = waiting.pop()
