@@ -90,7 +90,9 @@ def _spans(text: str, name: str, sets: Mapping[str, Entry]) -> tuple[Span, ...]:
         elif named := sets.get(_clean(word).lower()):
             spans += named.spans
         else:
-            raise InputError(f"partition {name!r}: {word[:60]!r} is no range like 1-300 or 1-300\\3")
+            raise InputError(
+                f"partition {name!r}: {word[:60]!r} is no range like 1-300 or 1-300\\3"
+            )
     if not spans:
         raise InputError(f"partition {name!r} has no columns")
     return tuple(dict.fromkeys(spans))
