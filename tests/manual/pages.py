@@ -4,6 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -70,7 +71,7 @@ def blocks(page):
     found = tokens(page)
     return [
         Block(token.info, token.content, token.map[0] + 1, "<!-- not run: " in before.content)
-        for before, token in zip(found, found[1:], strict=False)
+        for before, token in pairwise(found)
         if token.type == "fence"
     ]
 

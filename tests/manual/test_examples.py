@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import chdir
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def clear(path):
 
 def run_line(line, stock):
     for words in commands_of(line):
-        pairs = list(zip(words, words[1:], strict=False))
+        pairs = list(pairwise(words))
         provide([word for before, word in pairs if not OUTPUT.fullmatch(before)], stock)
         for before, word in pairs:
             if OUTPUT.fullmatch(before) and "--force" not in words:

@@ -53,7 +53,7 @@ def fit_any(
 
     edges = tree.length[:-1]
     has_values = any(own and Part.LENGTHS not in own.free for own in spec.specs)
-    frees_lengths = not has_values or np.isnan(edges).any() or not (edges > 0).any()
+    frees_lengths = not has_values or bool(np.isnan(edges).any()) or not (edges > 0).any()
     models = [share.model for share in shares]
     if frees_lengths:
         tree = fit(tree, alignment, alphabet, None, threads=threads)[0]
