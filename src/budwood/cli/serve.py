@@ -16,6 +16,7 @@ def serve(
     port: Count = None,
     max_upload: float = 20,
     threads: Count = None,
+    memory: str | None = None,
     no_browser: Switch = False,
 ) -> None:
     """Open a page on this computer that runs budwood's jobs: drop in files, get a report.
@@ -30,10 +31,13 @@ def serve(
         The most that one job may upload, in gigabytes.
     threads
         For each job. By default, the cores that this process may use.
+    memory
+        For each job, such as 8G, unless its form says otherwise. By default 80% of the machine's.
     no_browser
         Only print the link.
     """
     from budwood.web import server
+    from budwood.web.order import Allowance
 
     home = folder.expanduser().absolute()
 
@@ -50,7 +54,8 @@ def serve(
 
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # The terminal is closed.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    server.serve(home, port=port or 0, max_upload=max_upload, threads=threads, ready=ready)
+    allowance = Allowance(threads, memory)
+    server.serve(home, allowance, port=port or 0, max_upload=max_upload, ready=ready)
 
 
 def _open_in_browser(link: str, page: Path) -> None:

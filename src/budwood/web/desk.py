@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from budwood.core.errors import InputError, some
 from budwood.web import runner
 from budwood.web.job import RECORD, Job, State
-from budwood.web.order import read_order
+from budwood.web.order import Allowance, read_order
 
 GIGABYTE = 10**9
 log = logging.getLogger(__name__)
@@ -28,8 +28,8 @@ class TooLargeError(InputError):
 class Desk:
     """One job runs at a time, as each uses every core."""
 
-    def __init__(self, folder: Path, upload_limit: int, threads: int | None) -> None:
-        self.folder, self.upload_limit, self._threads = folder, upload_limit, threads
+    def __init__(self, folder: Path, upload_limit: int, allowance: Allowance) -> None:
+        self.folder, self.upload_limit, self._allowance = folder, upload_limit, allowance
         self.jobs: dict[str, Job] = {}
         self._changed = threading.Condition()
         self._closing = False
@@ -71,7 +71,8 @@ class Desk:
 
     def create(self, form: Any) -> Job:
         """Refuse too much before any of it is sent."""
-        order = read_order(form, {job.id: job.results for job in self.references()}, self._threads)
+        references = {job.id: job.results for job in self.references()}
+        order = read_order(form, references, self._allowance)
         size = sum(upload.size for upload in order.uploads)
         if size > self.upload_limit:
             raise TooLargeError(
@@ -176,15 +177,17 @@ class Desk:
             while not self._closing:
                 if waiting := [job for job in self.newest_first() if job.state == "waiting"]:
                     job = self._current = waiting[-1]
-                    job.started, job.ended, job.messages = time.time(), None, []
+                    job.started, job.ended = time.time(), None
+                    job.messages = job.messages if job.finished else []
                     self._set(job, "running")
                     return job
                 self._changed.wait()
         return None
 
     def _run(self, job: Job) -> str:
-        runner.prepare(job)
-        for words in job.commands:
+        if not job.finished:
+            runner.prepare(job)
+        for words in job.commands[job.finished :]:
             with self._changed:
                 if self._closing or job.state != "running":
                     return "stopped"
@@ -192,4 +195,5 @@ class Desk:
                 self._set(job, "running")
             if error := runner.follow(job, child):
                 return error
+            job.finished += 1
         return ""

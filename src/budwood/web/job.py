@@ -27,6 +27,7 @@ class Job:
     state: State = "uploading"
     started: float | None = None
     ended: float | None = None
+    finished: int = 0  # Of its commands, which are not run again.
     error: str = ""
     messages: list[str] = field(default_factory=list)
     progress: tuple[str, int] | None = None  # Reads so far, and percent.

@@ -21,6 +21,13 @@ class Upload(NamedTuple):
     size: int
 
 
+class Allowance(NamedTuple):
+    """What each job may use. A job's own field overrides `memory`."""
+
+    threads: int | None = None
+    memory: str | None = None
+
+
 class Order(NamedTuple):
     kind: str
     title: str
@@ -29,7 +36,7 @@ class Order(NamedTuple):
     uses: str | None  # The job that built the reference.
 
 
-def read_order(form: Any, references: Mapping[str, Path], threads: int | None) -> Order:
+def read_order(form: Any, references: Mapping[str, Path], allowance: Allowance) -> Order:
     """`form` has a kind, a title and values; a value for files lists their names and sizes."""
     if not (isinstance(form, dict) and isinstance(values := form.get("values"), dict)):
         raise InputError("a job needs a kind and its values")
@@ -45,6 +52,7 @@ def read_order(form: Any, references: Mapping[str, Path], threads: int | None) -
     uploads = _named(
         [each for field in fields if field.type == "files" for each in _files(field, values)]
     )
+    values = values | {"memory": values.get("memory") or allowance.memory}
     words, uses = list(kind.command), None
     for field in fields:
         value = values.get(field.name, field.on) or ""
@@ -59,7 +67,7 @@ def read_order(form: Any, references: Mapping[str, Path], threads: int | None) -
     title = "".join(filter(str.isprintable, str(form.get("title") or "")[:100])).strip()
     title = title or inputs[0] + (f" and {len(inputs) - 1:,} more" if inputs[1:] else "")
     words += _flagged(kind.title_flag, title) if kind.title_flag else []
-    words += [*kind.outputs, *(["--threads", str(threads)] if threads else [])]
+    words += [*kind.outputs, *(["--threads", str(allowance.threads)] if allowance.threads else [])]
     commands = [words, list(kind.then)] if kind.then else [words]
     return Order(form["kind"], title, uploads, commands, uses)
 

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 import psutil
 
+from budwood.core.cleanup import on_abort
 from budwood.core.errors import InputError
 from budwood.web.job import Job
 
@@ -23,7 +24,7 @@ _MOST_MESSAGES = 2000
 
 
 def prepare(job: Job) -> None:
-    """Clear an earlier try's results, but leave a hidden draft, from which a profile resumes."""
+    """Clear an earlier try's results, but leave a hidden draft, from which the job resumes."""
     if any(job.results.glob("[!.]*")):
         shutil.rmtree(job.results)
     for upload in job.uploads:
@@ -55,7 +56,7 @@ def launch(job: Job, words: list[str]) -> "subprocess.Popen[str]":
 def follow(job: Job, child: "subprocess.Popen[str]") -> str:
     """Pass on progress and messages until the child ends; return its error, if it failed."""
     fault: list[str] = []
-    with child:
+    with child, on_abort(child.terminate):
         for text in child.stdout or ():
             line = text.rstrip()
             if fault or line.startswith(_FAULT):

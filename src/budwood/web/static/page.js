@@ -37,7 +37,7 @@ async function show() {
   // A job that has just started may end soon; a long one needs no close watch.
   const pauses = jobs
     .filter(isActive)
-    .map((job) => (Date.now() / 1000 - job.started < 10 ? 200 : 1000));
+    .map((job) => Math.min(Math.max((Date.now() - 1000 * job.started) / 20, 50), 1000));
   return Math.min(IDLE_PAUSE, ...pauses);
 }
 
