@@ -34,17 +34,23 @@ class _Refused(Action):
 class Flags(ArgumentParser):
     def __init__(self, program: str, about: str, **options: Any) -> None:
         about = f"{about} This is budwood, standing in for the original."
+        self._known: list[Action] = []  # argparse keeps its own list private.
         super().__init__(program, description=about, **options)
         self.add_argument("-v", "--version", action="version", version=f"budwood {__version__}")
         self._idle = self.add_argument_group("accepted, with no effect")
         self._refused = self.add_argument_group("not supported")
 
+    def add_argument(self, *flags: str, **options: Any) -> Action:
+        self._known.append(action := super().add_argument(*flags, **options))
+        return action
+
     def idle(self, why: str, *flags: str, only: Collection[str] = (), **options: Any) -> None:
         """Accept a flag with a notice; with `only`, refuse its other values."""
-        self._idle.add_argument(*flags, action=_Idle, const=only, help=why, **options)
+        action = self._idle.add_argument(*flags, action=_Idle, const=only, help=why, **options)
+        self._known.append(action)
 
     def refuse(self, why: str, *flags: str, **options: Any) -> None:
-        self._refused.add_argument(*flags, action=_Refused, help=why, **options)
+        self._known.append(self._refused.add_argument(*flags, action=_Refused, help=why, **options))
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See --help.")
@@ -56,7 +62,7 @@ class Flags(ArgumentParser):
     def from_config(self, settings: Mapping[str, str], source: FilePath) -> list[str]:
         """Spell settings, perhaps abbreviated, as flags. A switch is set by a true value."""
         words = []
-        known = {_folded(flag): action for flag, action in self._option_string_actions.items()}
+        known = {_folded(flag): action for action in self._known for flag in action.option_strings}
         for key, value in settings.items():
             given = _folded(f"--{key}")
             meant = {action for flag, action in known.items() if flag.startswith(given)}
