@@ -75,6 +75,7 @@ def test_every_way_to_write_the_same_partitions(tmp_path, content):
         ("DNA, a = 1-300\nDNA b 301-600", "cannot read 'DNA b 301-600'"),
         ("DNA, a = 1-300\nWAGF, b = 301-600", "'b': the model WAG is for"),
         ("GTR, a = 1-300\nGTR+ASC, b = 301-600", "parts: partition 'b': .*ASC"),
+        (f"#nexus\nbegin sets; {SETS} charpartition p = JC:gene, JC", "cut short"),
         ("some\nnotes", "not a model file"),
     ],
 )

@@ -55,6 +55,8 @@ def format_partition(name: str, model: str, spans: Iterable[Span]) -> str:
 
 def _parse_sets(text: str) -> list[Entry]:
     """The last `charpartition` decides; with none, each `charset` is a partition."""
+    if not text.rstrip().endswith((";", "]")):
+        raise InputError("the file is cut short: it does not end with ';'")
     sets: dict[str, Entry] = {}
     chosen: list[Entry] = []
     for command in commands(text):

@@ -42,13 +42,15 @@ def fit_any(
     weights = np.bincount(owner) / len(owner)
     lengths = np.array([entry.tree_length for entry in spec.entries])
     speeds = lengths / (lengths @ weights) if lengths.all() else np.ones(len(lengths))
-    shares = []
+    shares, overall = [], slowest_first(alignment)[1]
     for number, (name, own) in enumerate(zip(names, spec.specs, strict=True)):
         columns = alignment.compress(owner == number, axis=1)
         with naming(f"partition {name!r}"):
             model, free = starting_model(columns, alphabet, own)
-        patterns = slowest_first(columns)[0]
+        patterns, distance = slowest_first(columns)
         free = free if len(patterns.counts) else Part.NONE
+        if Part.LENGTHS in free:  # From far off, a large tree's columns settle in wrong categories.
+            speeds[number] = distance / overall
         shares.append(_Share(patterns, _faster(model, speeds[number]), free))
 
     edges = tree.length[:-1]
