@@ -6,7 +6,7 @@ follow the model that they are placed under.
 
 import gzip
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -61,7 +61,7 @@ def grow(tips: int, rng: Generator) -> Grown:
     taxa[start] = _shared_taxa(backbone, real_taxa)[edges]
 
     joints = len(backbone) + np.arange(len(edges))
-    parent = [backbone.parent.astype(np.int64), backbone.parent[edges]]
+    parent: list[NDArray[np.integer]] = [backbone.parent.astype(np.int64), backbone.parent[edges]]
     length = [backbone.length.copy(), backbone.length[edges] * (1 - height)]
     row = [backbone.row, np.full(len(edges), -1)]
     parent[0][edges], length[0][edges] = joints, backbone.length[edges] * height
@@ -150,7 +150,8 @@ def _split(
     second = clades.start + left
     rows[second], taxa[second] = rows[clades.start], taxa[clades.start]
     halves = clades._replace(size=left), clades._replace(start=second, size=clades.size - left)
-    return _Open(*map(np.concatenate, zip(*halves, strict=True)))
+    fields: list[Any] = list(zip(*halves, strict=True))
+    return _Open._make(map(np.concatenate, fields))
 
 
 class _Mutator:
@@ -195,11 +196,11 @@ class _Mutator:
 def wear(rows: NDArray[np.uint8], rng: Generator) -> None:
     """Cut the ends as primers do, leave 3% of the rows partial, and add a few Ns."""
     count, width = rows.shape
-    partial = rng.random(count) < 0.03
+    partial = np.flatnonzero(rng.random(count) < 0.03)
     start = (rng.random(count) < 0.6) * rng.integers(0, width // 16, count)
     stop = width - (rng.random(count) < 0.6) * rng.integers(0, width // 10, count)
-    start[partial] = rng.integers(0, width // 2, partial.sum())
-    stop[partial] = start[partial] + rng.integers(width // 3, 2 * width // 3, partial.sum())
+    start[partial] = rng.integers(0, width // 2, len(partial))
+    stop[partial] = start[partial] + rng.integers(width // 3, 2 * width // 3, len(partial))
     for row, first, last in zip(rows, start.tolist(), stop.tolist(), strict=True):
         row[:first] = row[last:] = GAP
     spots = rng.integers(0, count, count // 5), rng.integers(0, width, count // 5)

@@ -10,10 +10,11 @@ from benchmarks.process import Cost, run
 
 def bscampp(folder: Path, dataset: Dataset, reads: Path) -> Cost:
     """At that size EPA-ng leaves its rate scalers off, which is its better setting."""
-    reference = ("-i", dataset / "ref.bestModel", "-t", dataset / "ref.nwk")
-    reference += ("-a", dataset / "ref.fasta")
+    reference = ("-t", dataset / "ref.nwk", "-a", dataset / "ref.fasta")
     options = ("-d", folder, "-o", JPLACE, "--threads", 1, "--cpus-per-job", 1)
-    return run(folder, "bscampp", *reference, "-q", reads, *options)
+    return run(
+        folder, "bscampp", "-i", dataset / "ref.bestModel", *reference, "-q", reads, *options
+    )
 
 
 BSCAMPP = Contestant("BSCAMPP", bscampp, aligned=True)

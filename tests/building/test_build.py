@@ -47,7 +47,7 @@ def share_with_right_genus(world, reference):
 
 
 def test_a_built_reference_labels_reads_at_once(world, built, cache, monkeypatch):
-    monkeypatch.delattr("budwood.jobs.references.read_parts")
+    monkeypatch.delattr("budwood.jobs.references.read_marker")
     assert share_with_right_genus(world, built) > 0.9
     assert not built.findings and not list(cache.glob("*/arrays.bin"))
     names = frozenset(world.rows)

@@ -33,7 +33,7 @@ def test_an_index_is_made_again_from_the_parts(built, copy, queries, cache, monk
     elif harm == "damaged":
         spoil(copy / "index/arrays.bin")
     else:
-        monkeypatch.setattr("budwood.jobs.references.INDEX_VERSION", -1)
+        monkeypatch.setattr("budwood.jobs.prepared.INDEX_VERSION", -1)
     monkeypatch.delattr("budwood.reference.index.calibrate")
     assert budwood.place(queries, reference=copy).reads == expected
     assert list(cache.glob("*/arrays.bin"))
@@ -41,8 +41,8 @@ def test_an_index_is_made_again_from_the_parts(built, copy, queries, cache, monk
 
 def test_a_calibration_of_another_version_is_made_again(world, copy, monkeypatch):
     shutil.rmtree(copy / "index")
-    monkeypatch.setattr("budwood.jobs.references.CALIBRATION_VERSION", -1)
-    monkeypatch.setattr("budwood.jobs.references.TERMS_SHAPE", (1,))
+    monkeypatch.setattr("budwood.jobs.indexes.CALIBRATION_VERSION", -1)
+    monkeypatch.setattr("budwood.jobs.indexes.TERMS_SHAPE", (1,))
     (read,) = budwood.place({"q": world.piece()}, reference=copy).reads
     assert "g__" in read.lineage and world.lineages["t0"].startswith(read.lineage)
 

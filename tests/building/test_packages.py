@@ -45,7 +45,7 @@ def test_an_export_opens_again_and_is_indexed_once(
     assert command("reference", "export", built.folder, "-o", name) == 2
     options = {"taxonomy": world.lineages} if name.endswith(".qza") else {}
     assert outcome(queries, name, **options) == outcome(queries, built)
-    monkeypatch.delattr("budwood.jobs.references.read_parts")
+    monkeypatch.delattr("budwood.jobs.references.read_marker")
     assert outcome(queries, name, **options) == outcome(queries, built)
 
 
@@ -120,7 +120,7 @@ def test_a_member_that_points_outside_is_refused(built, queries, refused, name):
 
 
 def test_a_member_that_unpacks_too_far_is_refused(queries, refused, monkeypatch):
-    monkeypatch.setattr(archive, "FREE_BYTES", 1000)
+    monkeypatch.setattr("budwood.formats.limits.FREE_BYTES", 1000)
     archive.write_archive(Path("big.zip"), {"a/CONTENTS.json": bytes(1_000_000)})
     assert "unpacks to 1,000,000 bytes" in refused("place", queries, "-r", "big.zip")
     with pytest.raises(budwood.InputError, match="past the limit"):

@@ -19,7 +19,7 @@ def entries(cache):
 def test_a_later_start_reads_no_part_of_the_reference(world, place, out, cache, monkeypatch):
     place(world.reads(20))
     built = contents(out)
-    monkeypatch.delattr("budwood.jobs.references.read_parts")
+    monkeypatch.delattr("budwood.jobs.references.read_marker")
     place(world.reads(20))
     assert contents(out) == built and len(entries(cache)) == 1
 

@@ -69,7 +69,7 @@ def assert_distances_kept(tree, grafted):
 def test_f1_query_named_like_a_tip_is_refused_before_any_work(
     world, refused, tmp_path, monkeypatch
 ):
-    monkeypatch.delattr("budwood.jobs.references.build_index")
+    monkeypatch.delattr("budwood.jobs.prepared.build_index")
     late = world.reads(3000) | {"t3": world.piece(), "t7": world.piece()}
     message = refused("place", fasta(tmp_path / "q.fa", late), *world.parts())
     assert "q.fa" in message and "'t3', 't7'" in message

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import INPUT, Output, RunOptions, Switch
+from budwood.cli.options import INPUT, HeavyOptions, Output, RunOptions, Switch
 from budwood.cli.terminal import reporting
 
 _Input = Parameter(group=INPUT)
@@ -62,7 +62,8 @@ class TitleOptions:
     "Without its index a reference is small, and its first use makes one in the cache."
 
 
-_KNOWN, _METHOD, _TITLE, _RUN = KnownOptions(), BuildOptions(), TitleOptions(), RunOptions()
+_KNOWN, _METHOD, _TITLE = KnownOptions(), BuildOptions(), TitleOptions()
+_RUN, _HEAVY = RunOptions(), HeavyOptions()
 
 
 def build(
@@ -72,7 +73,7 @@ def build(
     known: KnownOptions = _KNOWN,
     method: BuildOptions = _METHOD,
     title: TitleOptions = _TITLE,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _HEAVY,
 ) -> None:
     """Build a reference for place and profile: align, infer the tree, check and calibrate labels.
 

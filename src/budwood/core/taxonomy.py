@@ -24,7 +24,7 @@ class Lineage(NamedTuple):
 class Taxonomy:
     """Taxa are told apart by their whole lineage, and parents are numbered before children."""
 
-    names: list[str]
+    names: Sequence[str]
     parent: NDArray[np.int32]  # NO_TAXON for a domain.
     rank: NDArray[np.int8]  # Index into RANKS.
     taxid: NDArray[np.int64]  # 0 where unknown.
@@ -36,8 +36,13 @@ class Taxonomy:
         numbers: dict[tuple[int, str], int] = {}
         ranks: list[int] = []
         taxids: list[int] = []
+        distinct: dict[tuple[tuple[str, ...], tuple[int, ...]], int] = {}
+        of_tip = [
+            distinct.setdefault((tuple(names), tuple(known)), len(distinct))
+            for names, known in lineages
+        ]
         rows = []
-        for names, known in lineages:
+        for names, known in distinct:
             row, above = [NO_TAXON] * len(RANKS), NO_TAXON
             depth = max((rank + 1 for rank, name in enumerate(names) if name), default=0)
             for rank in range(depth):
@@ -53,7 +58,7 @@ class Taxonomy:
             np.array([above for above, _ in numbers], np.int32),
             np.array(ranks, np.int8),
             np.array(taxids, np.int64),
-            np.array(rows, np.int32).reshape(-1, len(RANKS)),
+            np.array(rows, np.int32).reshape(-1, len(RANKS))[of_tip],
         )
 
     def __len__(self) -> int:

@@ -76,9 +76,10 @@ class Tree:
     @cached_property
     def tip_span(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return (start, stop): the tips below node i are `tips[start[i]:stop[i]]`."""
-        first = list(range(len(self)))
-        for node, above in enumerate(self.parent[:-1].tolist()):
-            first[above] = min(first[above], first[node])
+        first, inner = np.arange(len(self)), np.flatnonzero(self.row < 0)
+        first[inner] = self.children[self.child_offsets[inner]]
+        while (self.row[first] < 0).any():  # Each round doubles the steps down.
+            first = first[first]
         stop = np.searchsorted(self.tips, np.arange(len(self)), side="right")
         return np.searchsorted(self.tips, first), stop
 

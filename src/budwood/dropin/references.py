@@ -5,8 +5,8 @@ from pathlib import Path
 
 from budwood.formats.newick import format_newick
 from budwood.jobs.listing import Listing, Marker
-from budwood.jobs.parts import Lineages
-from budwood.jobs.references import LoadedReference, open_reference, read_marker
+from budwood.jobs.parts import Lineages, read_marker
+from budwood.jobs.references import LoadedReference, open_reference
 
 _WORTH_KEEPING = 16 << 20  # Bytes of alignment. A smaller one is indexed in a few seconds.
 

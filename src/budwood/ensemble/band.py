@@ -5,11 +5,12 @@ from numpy.typing import NDArray
 
 from budwood.core.jit import subkernel
 from budwood.core.simd import LANES, item, load, maximum, minimum, prefetch, store
-from budwood.ensemble.viterbi import CELL_BLOCK, IMPOSSIBLE, Matrix, Profiles, fill, trace
+from budwood.ensemble.viterbi import CELL_BLOCK, IMPOSSIBLE, STEPS, Matrix, Profiles, fill, trace
 
 MARGIN = 6  # States on each side of an anchor, at first.
 MAX_REACH = 150  # The widest margin tried for a clipped end that has gained nothing so far.
-STEPS = np.arange(LANES, dtype=np.int32)
+SHORTEST_LEAP = 6
+LOOSE_END = 3  # Residues at the end of a run of k-mers that may match by chance, past a gap.
 
 
 @subkernel
@@ -41,6 +42,7 @@ def _lay_band(
     for row in range(rows):
         width = item(matrix.high, row) - item(matrix.low, row)
         used, live = used + width, live + (width > 0)
+        matrix.leap[row] = 0
     room = len(matrix.cells) // CELL_BLOCK
     if used > room:
         for row in range(rows):
@@ -48,6 +50,15 @@ def _lay_band(
             matrix.low[row] += excess // 2
             matrix.high[row] -= excess - excess // 2
     return used < min(room, rows * blocks)
+
+
+@subkernel
+def _lay_leaps(anchors: NDArray[np.int64], count: int, matrix: Matrix) -> None:
+    for run in range(0, count, 2):
+        row, state = anchors[run, 0], anchors[run, 1]
+        steps = anchors[run + 1, 0] - LOOSE_END - row
+        if steps >= SHORTEST_LEAP:
+            matrix.leap[row], matrix.leap[row + steps], matrix.pin[row] = steps, -steps, state
 
 
 @subkernel
@@ -60,10 +71,12 @@ def align_along(
     goal: int,
     matrix: Matrix,
     path: NDArray[np.int32],
+    in_runs: bool = False,
 ) -> tuple[int, int]:
     """Align near `count` rising (row, state) anchors; return the score and its best stretch.
 
-    `goal` is the full matrix's score if that is known, else IMPOSSIBLE.
+    `goal` is the full matrix's score if that is known, else IMPOSSIBLE. With `in_runs`, each pair
+    of anchors spans a run of shared k-mers, which the first band takes as matches.
     """
     states, stride = profiles.length[model], profiles.scores.shape[1] * LANES
     first = profiles.first_block[model] + max(anchors[0, 1] - anchors[0, 0] - MARGIN, 0) // LANES
@@ -74,6 +87,8 @@ def align_along(
     margin, previous = np.int64(MARGIN), IMPOSSIBLE
     while True:
         can_widen = _lay_band(anchors, count, len(query), states, margin, matrix)
+        if in_runs and can_widen and margin == MARGIN:
+            _lay_leaps(anchors, count, matrix)
         score, row, state = fill(profiles, model, query, matrix, np.bool_(True))
         stretch, start, cramped = trace(profiles, model, query, matrix, row, state, path)
         settled = score >= goal

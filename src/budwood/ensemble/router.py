@@ -27,7 +27,7 @@ from budwood.ensemble.viterbi import EMIT, Profiles
 WORD = 32  # Bytes of a row of `present` that one vector takes.
 GROUP = 8 * WORD  # Subset s is bit (s % GROUP) // WORD of byte s % WORD of word s // GROUP.
 SPARSENESS = 100  # Possible k-mers for each state of a model.
-MAX_TABLE_BYTES = 1 << 26
+SMALL_TABLE = 1 << 26  # Bytes. Beyond this, a table is at most twice the size of the models.
 LOOKBACK = 24  # Earlier runs of k-mers that a run may be chained to.
 CHECK_BITS = 10
 RESIDUE = 16  # What a chain gains from a residue; a run's first k-mer counts as two.
@@ -51,8 +51,8 @@ def build_router(
     letters = profiles.scores.shape[1] - EMIT - 1
     states = max(int(np.median(profiles.length[: len(subsets)])), 100)
     width = -(-len(subsets) // GROUP) * WORD
-    k = 3
-    while letters**k < SPARSENESS * states and letters ** (k + 1) * width <= MAX_TABLE_BYTES:
+    k, room = 3, max(SMALL_TABLE, 2 * profiles.scores.nbytes)
+    while letters**k < SPARSENESS * states and letters ** (k + 1) * width <= room:
         k += 1
     present = aligned_zeros((letters**k + 1, width), np.uint8)  # The last row is for ambiguities.
     places = np.full((len(subsets), 2 << states.bit_length()), -1, np.int32)
@@ -139,18 +139,18 @@ def commonness(router: Router, kmers: NDArray[np.int32]) -> int:
 
 
 @kernel
-def vote(router: Router, kmers: NDArray[np.int32], votes: NDArray[np.float32]) -> None:
-    """Count the k-mers that each subset has, beyond those expected by chance."""
+def vote(router: Router, kmers: NDArray[np.int32], step: int, votes: NDArray[np.float32]) -> None:
+    """Count the k-mers that each subset has, net of chance; one in `step` is looked up."""
     present, density, width = router.present, router.density, router.present.shape[1]
-    for position in range(min(len(kmers), 256)):
+    for position in range(0, min(len(kmers), 256), step):
         for byte in range(0, width, 64):
             prefetch(present, item(kmers, position) * width + byte)
     for at in range(0, len(density), WORD):
         store(votes, at, load(density, at, WORD) * -len(kmers))
-    for start in range(0, len(kmers), 255):  # As many as a byte can count.
+    for start in range(0, len(kmers), 255 * step):  # As many as a byte can count.
         for byte in range(0, width, WORD):
             a = b = c = d = e = f = g = h = splat(np.uint8(0), WORD)
-            for position in range(start, min(start + 255, len(kmers))):
+            for position in range(start, min(start + 255 * step, len(kmers)), step):
                 word = load(present, item(kmers, position) * width + byte, WORD)
                 a, b, c, d = (
                     a + (word & 1),
@@ -166,7 +166,7 @@ def vote(router: Router, kmers: NDArray[np.int32], votes: NDArray[np.float32]) -
                 )
             at = byte * 8
             for counts in (a, b, c, d, e, f, g, h):
-                store(votes, at, load(votes, at, WORD) + convert(counts, np.float32))
+                store(votes, at, load(votes, at, WORD) + convert(counts, np.float32) * step)
                 at += WORD
     for at in range(0, len(density), WORD):
         store(votes, at, load(votes, at, WORD) / (1 - load(density, at, WORD)))
@@ -193,18 +193,20 @@ def chain(
     router: Router,
     subset: int,
     kmers: NDArray[np.int32],
+    step: int,
     runs: NDArray[np.int64],
     anchors: NDArray[np.int64],
 ) -> int:
     """Write the best chain of shared k-mers as (row, state) anchors; return their number.
 
-    A chain that chance would explain gives none.
+    One k-mer in `step` is looked up. A chain that chance would explain gives none.
     """
     places, none, slots = router.places, len(router.present) - 1, router.places.shape[1]
-    for row in range(min(len(kmers), 256)):
+    start = min(router.k, len(kmers)) - 1
+    for row in range(start, min(len(kmers), 256 * step), step):
         prefetch(places, subset * slots + _hash(item(kmers, row), slots)[0])
     count = 0
-    for row in range(len(kmers)):
+    for row in range(start, len(kmers), step):
         slot, check = _hash(item(kmers, row), slots)
         place = item(places, subset * slots + slot)
         if place & ((1 << CHECK_BITS) - 1) != check or place < 0 or item(kmers, row) == none:

@@ -27,6 +27,9 @@ NUCLEOTIDES = DNA.size
 ROUTES = 3  # Subsets tried on the strength of their k-mers.
 FOLLOWERS = 8  # Subsets tried along a doubtful alignment.
 FEW_KMERS = 0.2  # A query that shares less with its best subset is doubtful.
+MANY_KMERS = 0.5  # One that shares more is taken to match wherever they run on.
+ENOUGH_VOTES = 100  # For a query of any length.
+VOTE_STEP, CHAIN_STEP = 2, 3  # Of many k-mers, one in so many is looked up.
 SURE = 10.0  # Bits above the threshold that end the search.
 HOPEFUL = 5.0  # Bits below the threshold from which another model may lift a query.
 UNGAPPED_SHORTFALL = 12.0  # The most bits that gaps add to a weak hit on a conserved reference.
@@ -197,14 +200,19 @@ def _route(
     for side in range(len(kmers)):
         list_kmers(router, work.sides[side, :n], kmers[side])
     common = commonness(router, kmers[0, :n]), commonness(router, kmers[-1, :n])
-    for side in range(len(kmers)):
-        if 2 * common[side] >= common[1 - side]:
-            vote(router, kmers[side, :n], votes[side])
-        else:
-            for subset in range(votes.shape[1]):
-                votes[side, subset] = TAKEN
     words = max(min(n, profiles.length[ensemble.root]) - router.k + 1, 1)
-    side, favourite, lead = take_best(votes)
+    for step in (VOTE_STEP, 1):
+        for side in range(len(kmers)):
+            if 2 * common[side] >= common[1 - side]:
+                vote(router, kmers[side, :n], np.int64(step), votes[side])
+            else:
+                for subset in range(votes.shape[1]):
+                    votes[side, subset] = TAKEN
+        side, favourite, lead = take_best(votes)
+        if lead >= min(MANY_KMERS * words, ENOUGH_VOTES):
+            break
+    is_close = lead >= MANY_KMERS * words
+    step = CHAIN_STEP if is_close else 1
     subset, shared = favourite, lead
     # A rival must stand out from chance, and be close enough to the lead to beat it.
     slack = (2 if slots == 1 else 4) + np.sqrt(max(words - lead, 0))
@@ -214,10 +222,21 @@ def _route(
             side, subset, shared = take_best(votes)
         if shared < floor:
             break
-        count = chain(router, subset, kmers[side, :n], work.runs, anchors)
+        count = chain(router, subset, kmers[side, :n], step, work.runs, anchors)
         rival = slots == 1 and podium.model[0] >= 0 and podium.side[0] == side
         if count and not (rival and agrees(profiles, subset, podium.path[0], anchors, count)):
-            _try(ensemble, subset, side, n, count, np.int64(IMPOSSIBLE), work, matrix, podium)
+            _try(
+                ensemble,
+                subset,
+                side,
+                n,
+                count,
+                is_close,
+                np.int64(IMPOSSIBLE),
+                work,
+                matrix,
+                podium,
+            )
     return favourite, lead < FEW_KMERS * words
 
 
@@ -230,7 +249,7 @@ def _screen(
     conserved = ensemble.screen_count == 1
     for side in range(sides):
         if not conserved:
-            vote(ensemble.router, work.kmers[side, :n], work.votes[side])
+            vote(ensemble.router, work.kmers[side, :n], np.int64(1), work.votes[side])
         for model in range(scanned.shape[1]):
             scanned[side, model] = False
     step, left = 0, sides * ensemble.screen_count
@@ -250,7 +269,18 @@ def _screen(
             hopeful = score + 2 * CLIP > (needed - HOPEFUL) * BIT
             if hopeful and score > podium.score[_place(podium, model)]:
                 work.anchors[0, 0], work.anchors[0, 1] = row, state
-                _try(ensemble, model, side, n, np.int64(1), score, work, matrix, podium)
+                _try(
+                    ensemble,
+                    model,
+                    side,
+                    n,
+                    np.int64(1),
+                    np.bool_(False),
+                    score,
+                    work,
+                    matrix,
+                    podium,
+                )
         if podium.model[0] < 0:  # A rejected query still has a score to show.
             podium.bits[0] = max(podium.bits[0], score / BIT)
 
@@ -262,12 +292,23 @@ def _follow_leader(ensemble: Ensemble, n: int, work: Work, matrix: Matrix, podiu
     side, guide, votes = podium.side[leader], work.guide[:n], work.votes[:1]
     for position in range(n):
         guide[position] = podium.path[leader, position]
-    vote(ensemble.router, work.kmers[side, :n], votes[0])
+    vote(ensemble.router, work.kmers[side, :n], np.int64(1), votes[0])
     best, best_score = 0, IMPOSSIBLE
     for _ in range(min(FOLLOWERS, len(ensemble.router.places))):
         subset = take_best(votes)[1]
         count = follow(ensemble.profiles, subset, guide, work.anchors)
-        score = _try(ensemble, subset, side, n, count, np.int64(IMPOSSIBLE), work, matrix, podium)
+        score = _try(
+            ensemble,
+            subset,
+            side,
+            n,
+            count,
+            np.bool_(False),
+            np.int64(IMPOSSIBLE),
+            work,
+            matrix,
+            podium,
+        )
         if score > best_score:
             best, best_score = subset, score
     return best
@@ -280,6 +321,7 @@ def _try(
     side: int,
     n: int,
     anchors: int,
+    in_runs: bool,
     goal: int,
     work: Work,
     matrix: Matrix,
@@ -288,7 +330,7 @@ def _try(
     """Align along the work's anchors; oust this model's last alignment, or the worst, if better."""
     query, path = work.sides[side, :n], work.path
     score, stretch = align_along(
-        ensemble.profiles, model, query, work.anchors, anchors, goal, matrix, path
+        ensemble.profiles, model, query, work.anchors, anchors, goal, matrix, path, in_runs
     )
     slot = _place(podium, model)
     if score > podium.score[slot]:

@@ -21,6 +21,7 @@ from budwood.core.simd import (
     saturating_add,
     splat,
     store,
+    where,
     window,
 )
 
@@ -28,6 +29,7 @@ BIT = 256  # Score units.
 IMPOSSIBLE = -(1 << 29)
 CLIP = 10 * BIT
 CELL_BLOCK = 2 * LANES
+STEPS = np.arange(LANES, dtype=np.int32)
 
 # The rows of a block of LANES states. Each transition leaves its state. With C[k] the sum of the
 # block's D->D scores before state k, OPEN is M->D minus C[k + 1] and CLOSE is D->M plus C[k]: the
@@ -46,10 +48,15 @@ class Profiles(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """Working memory. Row i, for residue i, covers the blocks from `low[i]` up to `high[i]`."""
+    """Working memory. Row i, for residue i, covers the blocks from `low[i]` up to `high[i]`.
+
+    Where the path is known to be a run of matches, a leap skips the rows between its ends.
+    """
 
     low: NDArray[np.int32]
     high: NDArray[np.int32]
+    leap: NDArray[np.int32]  # Its length on the row where it starts, minus that where it lands.
+    pin: NDArray[np.int32]  # The state from which a leap starts.
     base: NDArray[np.int32]  # Where block 0 of each row would be in `cells`.
     cells: NDArray[np.int32]  # For each block of each row: match scores, then insert scores.
     ahead: NDArray[np.int32]  # For each block: scores on the way to the next match, and insert.
@@ -60,12 +67,12 @@ def new_matrix(rows: int, states: int, max_blocks: int = 1 << 19) -> Matrix:
     """Make room for the full matrix, or for 64 MB of it."""
     blocks = -(-states // LANES)
     held = max(min(rows * blocks, max_blocks), 4 * rows, 2 * blocks)
-    low, high, base = np.empty((3, rows + LANES), np.int32)
+    low, high, leap, pin, base = np.zeros((5, rows + LANES), np.int32)
     memory = np.empty((held + blocks + 1) * CELL_BLOCK, np.int32)
     memory = memory[-memory.ctypes.data % 64 // 4 :]
     cells = memory[blocks * CELL_BLOCK :][: held * CELL_BLOCK]
     ahead = memory[: blocks * CELL_BLOCK]
-    return Matrix(low, high, base, cells, ahead, ahead.view(np.int16))
+    return Matrix(low, high, leap, pin, base, cells, ahead, ahead.view(np.int16))
 
 
 @subkernel
@@ -87,8 +94,8 @@ def fill(
     blocks, stride = last // LANES + 1, scores.shape[1] * LANES
     nothing = splat(np.int32(IMPOSSIBLE), LANES)
     best, best_row, best_raw, best_state = IMPOSSIBLE, -1, 0, -1
-    cursor = live_low = live_high = 0
-    for row in range(len(query)):
+    row = cursor = live_low = live_high = 0
+    while row < len(query):
         low, high = 0, blocks
         if banded:
             low, high = item(matrix.low, row), item(matrix.high, row)
@@ -141,6 +148,19 @@ def fill(
             cursor += (high - low) * CELL_BLOCK
         elif best_row == row:
             cursor = blocks * CELL_BLOCK - cursor
+
+        steps = item(matrix.leap, row) if banded else 0
+        if steps > 0:
+            state = item(matrix.pin, row)
+            value = item(cells, base + _cell(state))
+            value += _matches(scores, first * LANES + state, query, row, steps)
+            live_low, lane = divmod(state + steps - 1, LANES)
+            live_high = live_low + 1
+            store(
+                ahead, live_low * CELL_BLOCK, where(load(STEPS, 0, LANES) == lane, value, nothing)
+            )
+            store(ahead, live_low * CELL_BLOCK + LANES, nothing)
+        row += max(steps, 1)
     if best_row >= 0 and best_state < 0:
         best_state = matrix.low[best_row] * LANES if banded else 0
         while item(cells, matrix.base[best_row] + _cell(best_state)) != best_raw:
@@ -179,6 +199,18 @@ def _score(scores: NDArray[np.int16], kind: int, state: int) -> int:
 
 
 @subkernel
+def _matches(
+    scores: NDArray[np.int16], state: int, query: NDArray[np.uint8], row: int, steps: int
+) -> int:
+    """Score a run of matches from leaving one cell to entering another, `steps` further on."""
+    total = _score(scores, MM, state)
+    for step in range(1, steps):
+        total += _score(scores, EMIT + item(query, row + step), state + step)
+        total += _score(scores, MM, state + step)
+    return total
+
+
+@subkernel
 def trace(
     profiles: Profiles,
     model: int,
@@ -213,6 +245,13 @@ def trace(
                 return stretch, row, cramped
             if value == -CLIP:
                 return stretch, row, True
+            steps = np.int64(0) - item(matrix.leap, row)
+            if steps > 0:
+                row, state = row - steps, state - steps
+                for step in range(1, steps):
+                    path[np.uint64(row + step)] = item(profiles.columns, origin + state + step)
+                value = np.int64(item(cells, item(matrix.base, row) + _cell(state)))
+                continue
             state -= 1
         row -= 1
         base, at = item(matrix.base, row), origin + state

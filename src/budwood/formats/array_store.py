@@ -4,7 +4,9 @@
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import fields, is_dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +14,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+FILES = ("arrays.bin", "layout.json", "checksum")
 _ALIGNMENT = 64  # Kernels load whole cache lines.
+
+Memo = Callable[[Path, str, Callable[[], str]], str]
+"""Given a file and a purpose, it computes a sum or returns the one that it knows still to hold."""
 
 
 class DamagedStoreError(Exception):
@@ -26,26 +32,28 @@ def save_arrays(folder: Path, value: Any) -> None:
         layout = json.dumps(_describe(value, file)).encode()
         file.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
     (folder / "layout.json").write_bytes(layout)
-    (folder / "checksum").write_bytes(_checksum(layout, folder / "arrays.bin"))
+    (folder / "checksum").write_text(_checksum(layout, folder / "arrays.bin"))
 
 
-def load_arrays(folder: Path) -> Any:
+def load_arrays(folder: Path, memo: Memo | None = None) -> Any:
     """Map a stored value. Its arrays are copy-on-write, which Numba types like any other."""
     try:
-        layout = (folder / "layout.json").read_bytes()
-        if (folder / "checksum").read_bytes() != _checksum(layout, folder / "arrays.bin"):
+        layout, arrays = (folder / "layout.json").read_bytes(), folder / "arrays.bin"
+        compute = partial(_checksum, layout, arrays)
+        found = memo(arrays, str(crc32(layout)), compute) if memo else compute()
+        if (folder / "checksum").read_text() != found:
             raise ValueError("wrong checksum")
-        return _restore(json.loads(layout), np.asarray(np.memmap(folder / "arrays.bin", mode="c")))
+        return _restore(json.loads(layout), np.asarray(np.memmap(arrays, mode="c")))
     except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
         raise DamagedStoreError(f"{folder}: {error}") from error
 
 
-def _checksum(layout: bytes, arrays: Path) -> bytes:
+def _checksum(layout: bytes, arrays: Path) -> str:
     checksum, block = crc32(layout), memoryview(bytearray(1 << 18))
     with arrays.open("rb", buffering=0) as file:
         while size := file.readinto(block):
             checksum = crc32(block[:size], checksum)
-    return b"%08x" % checksum
+    return f"{checksum:08x}"
 
 
 def _describe(value: Any, file: BinaryIO) -> dict[str, Any]:

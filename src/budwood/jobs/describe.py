@@ -13,14 +13,10 @@ from budwood.jobs.build.checks import (
     read_findings,
 )
 from budwood.jobs.display import summary_html, table_html
+from budwood.jobs.indexes import is_indexed
 from budwood.jobs.listing import Kind, Listing, Marker, read_listing
-from budwood.jobs.references import (
-    EMBEDDED,
-    checksum_of_listing,
-    is_indexed,
-    marker_by_content,
-    read_marker,
-)
+from budwood.jobs.parts import read_marker
+from budwood.jobs.references import EMBEDDED
 from budwood.likelihood.spec import Part
 
 
@@ -78,7 +74,7 @@ class Description:
 def describe_reference(reference: FilePath | None = None) -> Description:
     """Read and check every part of a reference; by default, of the embedded one."""
     listing = read_listing(EMBEDDED if reference is None else reference)
-    checksum = checksum_of_listing(listing)
+    checksum = listing.checksum()
     return Description(
         *(listing.name, listing.kind, listing.description, listing.single_copy, checksum),
         [_describe(listing, marker) for marker in listing.markers],
@@ -90,10 +86,10 @@ def _describe(listing: Listing, marker: Marker) -> MarkerDescription:
     parts, spec = read_marker(listing, marker)
     is_whole = spec is not None and not (spec.free | spec.counted) & ~Part.LENGTHS
     return MarkerDescription(
-        marker.name or marker_by_content(parts.rows, parts.alphabet),
+        marker.name or parts.marker,
         parts.alphabet.name,
-        len(parts.rows),
-        parts.rows.shape[1],
+        len(parts.codes),
+        parts.codes.shape[1],
         str(spec.model) if spec and is_whole else None,
         is_indexed(marker),
         parts.taxonomy.counts() if parts.taxonomy else {},

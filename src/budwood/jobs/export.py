@@ -16,14 +16,16 @@ from budwood.core.tree import Tree
 from budwood.formats import packages
 from budwood.formats.alignment_writers import Table, check_names, format_alignment
 from budwood.formats.archive import write_archive
-from budwood.formats.fasta import format_fasta
+from budwood.formats.fasta import fasta_pieces
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.formats.packages import CONTENTS, Files, GammaModel
 from budwood.inference.rooting import resolve_polytomies
 from budwood.jobs.listing import read_listing
 from budwood.jobs.options import check_choice, own_threads
-from budwood.jobs.references import EMBEDDED, fit_parts, marker_by_content, read_marker
+from budwood.jobs.parts import read_marker
+from budwood.jobs.prepared import fit_parts
+from budwood.jobs.references import EMBEDDED
 from budwood.jobs.store import draft_store
 from budwood.jobs.tree.outputs import check_files
 from budwood.likelihood.fit import LENGTH_RANGE, fit
@@ -51,6 +53,8 @@ def export_reference(
     """
     check_choice("--to", to, Target)
     path = Path(output)
+    if reference is not None and path.resolve() == Path(reference).resolve():
+        raise InputError(f"{path} is the reference itself; export it to another name")
     to = to or ("sepp" if path.suffix == ".qza" else "pplacer")
     is_packed = to == "sepp" or path.suffix == ".zip"
     if is_packed:
@@ -66,16 +70,17 @@ def export_reference(
     parts, spec = read_marker(listing, marker)
     if to == "sepp" and parts.alphabet is not DNA:
         raise InputError(f"a SEPP database holds DNA, but {listing.name} holds protein")
+    check_names(parts.tree.tip_names, "stockholm")  # SEPP passes them through it too.
     with own_threads(threads) as cores:
         fitted, model = _for_pplacer(fit_parts(parts, spec, cores), cores)
-    rows = format_fasta(fitted.tree.tip_names, fitted.alphabet.decode(fitted.alignment))
+    rows = b"".join(fasta_pieces(fitted.tree.tip_names, fitted.alignment, fitted.alphabet.letters))
     if to == "sepp":
         tree = _with_taxa(fitted.tree, fitted.taxonomy) if fitted.taxonomy else fitted.tree
         files = packages.sepp_database(
             rows, f"{format_newick(tree, strict=True)}\n".encode(), model
         )
     else:
-        locus = marker.name or marker_by_content(parts.rows, parts.alphabet)
+        locus = marker.name or parts.marker
         files = _pplacer_files(fitted, rows, model, locus, listing.description)
         files = {f"{path.stem}/{name}" if is_packed else name: it for name, it in files.items()}
     if is_packed:
@@ -124,7 +129,6 @@ def _pplacer_files(
 ) -> Files:
     names, text = reference.tree.tip_names, reference.alphabet.decode(reference.alignment)
     table = Table(names, [""] * len(names), [text], np.ones(text.shape[1], np.bool_))
-    check_names(names, "stockholm")
     parts = {
         "aln_fasta": ("alignment.fasta", rows),
         "aln_sto": ("alignment.sto", "".join(format_alignment(table, "stockholm")).encode()),
@@ -142,8 +146,11 @@ def _with_taxa(tree: Tree, taxonomy: Taxonomy) -> Tree:
     run = np.cumsum(taxa != np.roll(taxa, 1, axis=0), axis=0)
     shared = np.where(run[start] == run[stop - 1], taxa[start], NO_TAXON)
     above = np.vstack([shared[tree.parent[:-1]], np.full(len(RANKS), NO_TAXON)])
-    labels = list(tree.labels)
-    for node in np.flatnonzero(tree.row < 0).tolist():
-        fresh = [taxon for taxon in shared[node][shared[node] != above[node]] if taxon != NO_TAXON]
-        labels[node] = "; ".join(taxonomy.lineages[taxon].rpartition("; ")[2] for taxon in fresh)
+    labels = [label if row >= 0 else "" for label, row in zip(tree.labels, tree.row, strict=True)]
+    fresh = (shared != above) & np.array([*map(bool, taxonomy.names), False])[shared]
+    for node in np.flatnonzero(fresh.any(axis=1) & (tree.row < 0)).tolist():
+        begun = shared[node, fresh[node]].tolist()
+        labels[node] = "; ".join(
+            f"{RANKS[taxonomy.rank[t]][0]}__{taxonomy.names[t]}" for t in begun
+        )
     return replace(tree, labels=labels)

@@ -1,12 +1,14 @@
 """Which files make up a reference: budwood's own, or a package of pplacer, TIPP or QIIME 2."""
 
+import hashlib
 import json
 import logging
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import is_zipfile
@@ -15,6 +17,7 @@ from budwood.core.errors import InputError, some
 from budwood.formats.archive import Place, artifact_in, browsing, children, leads_outside, path_of
 from budwood.formats.files import FilePath, digest, naming, read_text
 from budwood.formats.packages import CONTENTS, SEPP_FILES, SEPP_TYPE
+from budwood.jobs.cache import remembered
 
 FORMAT = 2
 LISTING, INDEX = "reference.json", "index"
@@ -50,7 +53,10 @@ class Marker:
 
     def digests(self) -> dict[str, str]:
         """Hash the files, and refuse one that has changed since it was built."""
-        found = {role: digest(path) for role, path in sorted(self.files.items())}
+        found = {
+            role: remembered(path, "sha256", partial(digest, path))
+            for role, path in sorted(self.files.items())
+        }
         for role, expected in self.sha256.items():
             if found.get(role, expected) != expected:
                 raise InputError(
@@ -58,6 +64,12 @@ class Marker:
                     f"checksum that {LISTING} gives for {role!r}; copy or build it again"
                 )
         return found
+
+    def checksum(self, lineages: str = "") -> str:
+        """Cover all that decides a result, which the tables of checks and accuracy do not."""
+        digests = self.digests()
+        roles = sorted(digests.keys() - {"checks", "accuracy"})
+        return checksum_of(*(role + digests[role] for role in roles), lineages)
 
     def warn_of_stale_sums(self) -> None:
         """Published packages have them, so they are no reason to refuse."""
@@ -76,6 +88,21 @@ class Listing:
     markers: list[Marker]
     description: str = ""
     single_copy: bool = False
+
+    def checksum(self) -> str:
+        return pooled([marker.checksum() for marker in self.markers])
+
+
+def pooled(checksums: Sequence[str]) -> str:
+    return checksum_of(*checksums) if len(checksums) > 1 else checksums[0]
+
+
+def checksum_of(*contents: str | bytes | memoryview) -> str:
+    checksum = hashlib.sha256()
+    for content in contents:
+        data = content.encode() if isinstance(content, str) else content
+        checksum.update(hashlib.sha256(data).digest())
+    return checksum.hexdigest()
 
 
 def read_listing(reference: FilePath) -> Listing:

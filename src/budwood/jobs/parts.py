@@ -1,26 +1,34 @@
 """Read a reference's alignment, tree and lineages, and check that they agree."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.alphabet import GAP, INVALID, Alphabet, guess_alphabet
+from budwood.core.alphabet import DNA, GAP, INVALID, Alphabet, guess_alphabet
 from budwood.core.errors import InputError, some
+from budwood.core.primers import is_16s
 from budwood.core.taxonomy import Lineage, Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats.alignment import read_alignment
-from budwood.formats.files import FilePath, describe, naming, read_text
+from budwood.formats.files import FilePath, describe
 from budwood.formats.lineages import parse_lineage, read_lineages
 from budwood.formats.newick import parse_newick
 from budwood.formats.taxids import read_taxid_map, resolve_taxids
+from budwood.formats.tree_files import read_tree
+from budwood.jobs.listing import Listing, Marker
 from budwood.jobs.sources import Records, each_record, is_path
+from budwood.likelihood.patterns import row_blocks
+from budwood.likelihood.spec import ModelSpec, resolve_model
 
 Lineages = FilePath | Mapping[str, str]
 Faults = dict[str, list[str]]  # What is wrong, and the names that it is wrong with.
+log = logging.getLogger(__name__)
 
 
 class Resolved(NamedTuple):
@@ -30,11 +38,44 @@ class Resolved(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    rows: NDArray[np.uint8]  # Text; the rows follow `tree.tips`.
+    codes: NDArray[np.uint8]  # The rows follow `tree.tips`.
     alphabet: Alphabet
     tree: Tree
     taxonomy: Taxonomy | None
     spare_rows: list[str]  # In the alignment but not in the tree.
+    spelling: NDArray[np.uint8] | None = None  # The text, if the codes would not give it back.
+
+    @property
+    def rows(self) -> NDArray[np.uint8]:
+        """The alignment as text."""
+        return self.alphabet.decode(self.codes) if self.spelling is None else self.spelling
+
+    @property
+    def marker(self) -> str:
+        return marker_by_content(len(self.codes), self.codes.__getitem__, self.alphabet)
+
+
+def marker_by_content(
+    count: int, row: Callable[[int], NDArray[np.uint8]], alphabet: Alphabet
+) -> str:
+    """Name a marker from the codes of a few of its sequences."""
+    sample = map(row, range(0, count, 1 + count // 10))
+    texts = (alphabet.decode(codes[codes != GAP]).tobytes().decode() for codes in sample)
+    return "16S" if alphabet is DNA and is_16s(texts) else "custom"
+
+
+def foreign_letters(names: Iterable[str], rows: Iterable[bytes], alphabet: Alphabet) -> list[str]:
+    """List the sequences with a letter that the alphabet lacks, each with the first such."""
+    letters = bytes(np.flatnonzero(alphabet.codes != INVALID).tolist())
+    strays = (row.translate(None, letters) for row in rows)
+    return [f"{name} ({chr(odd[0])})" for name, odd in zip(names, strays, strict=True) if odd]
+
+
+def encode_in_place(text: NDArray[np.uint8], alphabet: Alphabet) -> NDArray[np.uint8]:
+    for block in row_blocks(text):
+        codes = np.frombuffer(block.tobytes().translate(alphabet.codes.data), np.uint8)
+        block[:] = codes.reshape(block.shape)
+    return text
 
 
 def load_lineages(taxonomy: Lineages) -> dict[str, Lineage]:
@@ -62,9 +103,7 @@ def load_tree(tree: FilePath) -> tuple[Tree, str]:
     """Take a file or Newick text; also return its name for messages."""
     if isinstance(tree, str) and tree.rstrip().endswith(";"):
         return parse_newick(tree), "the tree"
-    text = read_text(tree)
-    with naming(tree):
-        return parse_newick(text), describe(tree)
+    return read_tree(tree), describe(tree)
 
 
 def tree_faults(tree: Tree, tree_name: str) -> Faults:
@@ -98,13 +137,12 @@ def read_parts(
     row_of = {name: row for row, name in enumerate(names)}
     spare = [name for name in names if name not in tips]
     aligned_tips = [name for name in tips if name in row_of]
-    rows = text[[row_of[name] for name in aligned_tips]]
-    alphabet = guess_alphabet(rows)
-    codes = alphabet.encode(rows)
-    foreign = {
-        f"{aligned_tips[row]} ({chr(rows[row, codes[row].argmax()])})"
-        for row in np.flatnonzero(codes.max(axis=1, initial=0) == INVALID)
-    }
+    if aligned_tips != names or not text.flags.writeable:
+        text = text[[row_of[name] for name in aligned_tips]]
+    alphabet = guess_alphabet(text)
+    usual = alphabet.letters.tobytes()
+    is_plain = not any(block.tobytes().translate(None, usual) for block in row_blocks(text))
+    foreign = [] if is_plain else foreign_letters(aligned_tips, map(bytes, text), alphabet)
     faults |= {
         f"tips of {tree_name} missing from {alignment_name}": [t for t in tips if t not in row_of],
         f"rows of {alignment_name} missing from {tree_name}": [] if allow_spare_rows else spare,
@@ -116,10 +154,40 @@ def read_parts(
     refuse_faults(faults)
     if len(tips) < 2:
         raise InputError(f"{tree_name}: a reference needs at least two tips")
+    codes = encode_in_place(text if is_plain else text.copy(), alphabet)
     if codes.min(initial=GAP) == GAP:
         raise InputError(f"{alignment_name}: the rows hold nothing but gaps")
     taxonomy = None if lineages is None else Taxonomy.from_lineages(lineages[t] for t in tips)
-    return Parts(rows, alphabet, parsed, taxonomy, spare)
+    return Parts(codes, alphabet, parsed, taxonomy, spare, None if is_plain else text)
+
+
+def read_marker(
+    listing: Listing,
+    marker: Marker,
+    lineages: Mapping[str, Lineage] | None = None,
+    taxonomy_name: str = "",
+) -> tuple[Parts, ModelSpec | None]:
+    """Read the parts of a stored marker; `lineages` replace its own."""
+    files = marker.files
+    marker.warn_of_stale_sums()
+    source: Any = lineages
+    if lineages is None and "taxonomy" in files:
+        source, taxonomy_name = load_lineages(files["taxonomy"]), str(files["taxonomy"])
+    elif lineages is None and "taxids" in files:
+        source = partial(lineages_by_taxid, files["taxids"], files["taxa"])
+        taxonomy_name = str(files["taxids"])
+    spec = resolve_model(files["model"]) if "model" in files else None
+    parts = read_parts(
+        *(files["alignment"], files["tree"], source),
+        taxonomy_name=taxonomy_name,
+        allow_spare_rows=listing.kind != "budwood",
+    )
+    if parts.spare_rows:
+        log.warning(
+            "%s: rows that the tree lacks are not used: %s",
+            *(files["alignment"], some(parts.spare_rows)),
+        )
+    return replace(parts, spare_rows=[]), spec
 
 
 def name_of(part: object, otherwise: str) -> str:

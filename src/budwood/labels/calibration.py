@@ -31,6 +31,7 @@ CALIBRATION_VERSION = 1  # Raise it when the features change, and stored terms m
 TERMS_SHAPE = (2, len(RANKS), 2, TERMS)
 _PARTS = 8  # One part of the tips is hidden in a round.
 _CELLS = 290_000_000  # Tips times columns times states, summed over the rounds.
+_ONE_ROUND_FROM = 80_000  # Tips; one part of so many is sample enough.
 _READS = 48_000
 _READS_FOR_EACH_TIP = 30
 _LONG_SHARE = 0.12
@@ -79,7 +80,7 @@ def calibrate(
     rng = np.random.default_rng(seed)
     tips = len(taxa)
     affordable = int(effort * _CELLS) // (alignment.size * model.alphabet.size)
-    rounds = min(max(affordable, 2), _PARTS, tips)
+    rounds = min(max(affordable, 2 if tips < _ONE_ROUND_FROM else 1), _PARTS, tips)
     reads = min(int(effort * _READS), _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
     part = rng.permutation(tips) % _PARTS
     has_residues, found = alignment.min(axis=1) < UNKNOWN, []
@@ -108,23 +109,22 @@ def _try(
     alphabet, kept = model.alphabet, state == PRESENT
     chance = (_SHARE_OF_STATE / np.bincount(state, minlength=3).clip(1))[state]
     tips = np.sort(rng.choice(len(state), count, p=chance / chance.sum()))
-    sources, rows = np.unique(tips, return_inverse=True)
-    sequences = Batch.from_rows(alignment[sources]).without_gaps()
-    reads = simulate_reads(sequences, rows, alphabet, _LONG_SHARE, rng)
 
-    tree, alignment = tree.keep_tips(kept)[0], alignment[kept]
-    ensemble = build_ensemble(tree, alignment, alphabet, subset_size=subset_size, threads=threads)
-    placer = build_placer(tree, alignment, model, threads)
-    landscape = survey(tree, alignment, model, taxa[kept], find_nearest_tips(tree), placer)
+    tree, rest = tree.keep_tips(kept)[0], alignment[kept]
+    placer = build_placer(tree, rest, model, threads)
+    ensemble = build_ensemble(tree, rest, alphabet, subset_size=subset_size, threads=threads)
+    landscape = survey(tree, rest, model, taxa[kept], find_nearest_tips(tree), placer)
     novel = ~np.isin(taxa, taxa[kept])
 
-    def run(first: int) -> _Trials:
-        batch = reads.take(np.arange(first, min(first + _BATCH, count)))
+    def run(task: tuple[NDArray[np.int64], np.random.Generator]) -> _Trials:
+        sources, own_rng = task
+        sequences = Batch.from_rows(alignment[sources]).without_gaps()
+        batch = simulate_reads(sequences, alphabet, _LONG_SHARE, own_rng)
         alignments = align(ensemble, batch)
         aligned = AlignedReads(batch.data, batch.offsets, alignments.columns, alignments.strand)
         sites = aligned.sites()
         usable = np.flatnonzero(alignments.homologous & (sites.lengths > 0))
-        sites, tip = sites.take(usable), tips[first + usable]
+        sites, tip = sites.take(usable), sources[usable]
         evidence = gather_evidence(
             landscape, placer, place(placer, sites), sites, [aligned.take(usable)]
         )
@@ -140,7 +140,8 @@ def _try(
         long = is_long(evidence, long_from(alphabet))
         return _Trials(tip, state[tip], long, outcome, taxa[tip], novel[tip], *evidence)
 
-    return list(ordered_map(run, range(0, count, _BATCH), threads))
+    batches = np.array_split(tips, 1 + count // _BATCH)
+    return list(ordered_map(run, zip(batches, rng.spawn(len(batches)), strict=True), threads))
 
 
 def _score(trials: _Trials, terms: NDArray[np.float32], long_from: int) -> Accuracy:

@@ -14,53 +14,56 @@ from budwood.core import simd
 from budwood.core.alphabet import COMPLEMENT, GAP, UNKNOWN
 from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import LANES
+from budwood.likelihood.patterns import row_blocks
 from budwood.placement.sites import AlignedReads
 
 _WINDOW = 64
 _STRETCH = 48
 _SPACING = 8  # Columns between recorded positions.
+_RUN = 16  # Recorded positions that share a base; a byte holds how far they lie past it.
 _UNKNOWN_COST = 0.08  # So that a partial tip does not match everything.
 
 
 class TipText(NamedTuple):
     codes: NDArray[np.uint8]  # Tips without gaps, between runs of UNKNOWN.
-    position: NDArray[np.int64]  # (tip, column / _SPACING): index into `codes`.
+    base: NDArray[np.int64]  # (tip, column / _SPACING / _RUN): index into `codes`.
+    past_base: NDArray[np.uint8]  # (tip, column / _SPACING)
     states: int
 
 
 def index_tips(alignment: NDArray[np.uint8], states: int) -> TipText:
-    occupancy = np.count_nonzero(alignment != GAP, axis=0)
+    occupancy = np.sum([(rows != GAP).sum(0, np.uint32) for rows in row_blocks(alignment)], 0, int)
     usual = np.append(0, np.cumsum(occupancy)) // len(alignment)
     codes = np.full(occupancy.sum() + 2 * _WINDOW * (2 * len(alignment) + 1), UNKNOWN, np.uint8)
-    position = np.empty((len(alignment), alignment.shape[1] // _SPACING + 2), np.int64)
-    _index_tips(alignment, usual, codes, position)
-    return TipText(codes, position, states)
+    tips, marks = len(alignment), alignment.shape[1] // _SPACING + 2
+    base = np.zeros((tips, -(-marks // _RUN)), np.int64)
+    text = TipText(codes, base, np.empty((tips, marks), np.uint8), states)
+    _index_tips(alignment, usual, text)
+    return text
 
 
 @kernel
-def _index_tips(
-    alignment: NDArray[np.uint8],
-    usual: NDArray[np.int64],
-    codes: NDArray[np.uint8],
-    position: NDArray[np.int64],
-) -> None:
+def _index_tips(alignment: NDArray[np.uint8], usual: NDArray[np.int64], text: TipText) -> None:
     """Past a tip's ends, positions run on into the padding as they do in the usual tip."""
     width, at = alignment.shape[1], 3 * _WINDOW
+    codes, position = text.codes, np.empty(text.past_base.shape[1], np.int64)
     for tip in range(len(alignment)):
         start, first, last = at, width, 0
         for column in range(width):
             if column % _SPACING == 0:
-                position[tip, column // _SPACING] = at
+                position[column // _SPACING] = at
             if alignment[tip, column] != GAP:
                 codes[at] = alignment[tip, column]
                 at += 1
                 first, last = min(first, column), column + 1
-        for mark in range(position.shape[1]):
+        for mark in range(len(position)):
             column = min(mark * _SPACING, width)
             if column < first:
-                position[tip, mark] = start - min(int(usual[first] - usual[column]), _WINDOW)
+                position[mark] = start - min(int(usual[first] - usual[column]), _WINDOW)
             elif column >= last:
-                position[tip, mark] = at + min(usual[column] - usual[last], _WINDOW)
+                position[mark] = at + min(usual[column] - usual[last], _WINDOW)
+            text.base[tip, mark // _RUN] = base = position[mark - mark % _RUN]
+            text.past_base[tip, mark] = position[mark] - base
         at += 4 * _WINDOW
 
 
@@ -122,14 +125,20 @@ def _load_window(
     text: TipText, tip: int, column: int, lead: int, matches: NDArray[np.int64], lane: int
 ) -> int:
     """Note where each state matches in one tip's window; return how many residues are unknown."""
-    mark = tip * text.position.shape[1] + column // _SPACING
-    left, right = simd.item(text.position, mark), simd.item(text.position, mark + 1)
+    mark = column // _SPACING
+    left, right = _position(text, tip, mark), _position(text, tip, mark + 1)
     start = left + (right - left) * (column % _SPACING) // _SPACING - lead
     window = simd.load(text.codes, start, _WINDOW)
     unknown = window >= text.states
     for state in range(text.states):
         matches[state, lane] = simd.bits(window == state) | simd.bits(unknown)
     return simd.total(simd.where(unknown, simd.splat(np.uint8(1), _WINDOW), 0))
+
+
+@subkernel
+def _position(text: TipText, tip: int, mark: int) -> int:
+    base = simd.item(text.base, tip * text.base.shape[1] + mark // _RUN)
+    return base + simd.item(text.past_base, tip * text.past_base.shape[1] + mark)
 
 
 @subkernel

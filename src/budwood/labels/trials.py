@@ -44,28 +44,27 @@ def hide(
 
 def simulate_reads(
     sources: Batch,
-    rows: NDArray[np.int64],
     alphabet: Alphabet,
     long_share: float,
     rng: np.random.Generator,
 ) -> Batch:
-    """Cut a read from each row of `sources`. The noisier the read, the more errors are indels."""
-    whole, boundary = sources.lengths[rows], long_from(alphabet)
-    long = rng.random(len(rows)) < long_share
-    short_lengths = boundary * (_SHORTEST / _LONG) ** rng.random(len(rows))
-    lengths = np.where(long, boundary * rng.uniform(1, 5, len(rows)), short_lengths)
+    """Cut a read from each of `sources`. The noisier the read, the more errors are indels."""
+    whole, boundary = sources.lengths, long_from(alphabet)
+    long = rng.random(len(sources)) < long_share
+    short_lengths = boundary * (_SHORTEST / _LONG) ** rng.random(len(sources))
+    lengths = np.where(long, boundary * rng.uniform(1, 5, len(sources)), short_lengths)
     lengths = np.minimum(lengths.astype(np.int64), whole)
-    starts = sources.offsets[rows] + rng.integers(whole - lengths + 1)
+    starts = sources.offsets[:-1] + rng.integers(whole - lengths + 1)
     offsets = offsets_of(lengths)
     read = owners(offsets)
     data = sources.data[np.arange(len(read)) + (starts - offsets[:-1])[read]]
 
     short_rate, long_rate = (
-        rng.choice(rates, len(rows), p=shares) for rates, shares in (_SHORT_ERRORS, _LONG_ERRORS)
+        rng.choice(rates, len(sources), p=shares) for rates, shares in (_SHORT_ERRORS, _LONG_ERRORS)
     )
     rate = np.where(long, long_rate, short_rate)
     errors = np.flatnonzero(rng.random(len(read), np.float32) < rate[read])
-    indel_share = np.where(long | (rate > 0.02), rng.uniform(0.3, 1, len(rows)), 0.02)
+    indel_share = np.where(long | (rate > 0.02), rng.uniform(0.3, 1, len(sources)), 0.02)
     indel = rng.random(len(errors)) < indel_share[read[errors]]
     changed = errors[~indel]
     data[changed] = (data[changed] + rng.integers(1, alphabet.size, len(changed))) % alphabet.size

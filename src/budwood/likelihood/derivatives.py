@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import exprel
 
 from budwood.core.simd import LANES, aligned_zeros
 from budwood.core.workers import ordered_map
@@ -116,7 +115,8 @@ def _generator_slopes(pruner: Pruner, pair_slopes: NDArray[np.float32]) -> Doubl
     for rate, slopes in zip(pruner.model.rates, pair_slopes, strict=True):
         for start in range(0, len(slopes), step):
             spans = rate * pruner.lengths[start : start + step, None]
-            factors = spans * np.exp(larger * spans) * exprel(-apart * spans)
+            decay = np.maximum(apart * spans, 1e-30)
+            factors = spans * np.exp(larger * spans) * -np.expm1(-decay) / decay
             rotated = slopes[start : start + step].reshape(-1, size * size) @ to_basis
             in_basis += np.einsum("ek,ek->k", rotated, factors)
     return left.T @ in_basis.reshape(size, size) @ right.T

@@ -13,7 +13,7 @@ from budwood.likelihood.ascent import Point, ascend
 from budwood.likelihood.derivatives import Doubles, differentiate
 from budwood.likelihood.model import Model
 from budwood.likelihood.parameters import Parameters
-from budwood.likelihood.patterns import Patterns, find_patterns
+from budwood.likelihood.patterns import Patterns, find_patterns, row_blocks
 from budwood.likelihood.pruning import Pruner, column_log_likelihoods, state_bits
 from budwood.likelihood.spec import ModelSpec, Part, parse_model
 
@@ -37,7 +37,7 @@ def fit(
         free |= Part.LENGTHS
     if not free:
         return tree, model
-    patterns, distance = _slowest_first(alignment)
+    patterns, distance = slowest_first(alignment)
     if Part.LENGTHS in free:
         tree = _starting_tree(tree, patterns, model, distance, threads)
     return refit(tree, patterns, model, free, threads=threads)[:2]
@@ -59,7 +59,7 @@ def refit(
     threads: int = 1,
 ) -> Fitted:
     """Climb from these lengths and values until steps gain under `tolerance` of the whole."""
-    problem = _Problem(tree, patterns, model, free, threads)
+    problem = Problem(tree, patterns, model, free, threads)
     top = ascend(problem.evaluate, problem.start, tolerance)
     return Fitted(*problem.result(top.position), top.value)
 
@@ -88,7 +88,7 @@ def starting_model(
 def count_frequencies(alignment: Codes, alphabet: Alphabet) -> tuple[float, ...]:
     """An ambiguous letter is shared among its states; gaps and unknowns do not count."""
     counts = np.zeros(N_CODES)
-    for rows in _pieces(alignment):
+    for rows in row_blocks(alignment):
         counts += np.bincount(rows.ravel(), minlength=N_CODES)
     allowed = alphabet.allowed[:UNKNOWN]
     states = counts[:UNKNOWN] / allowed.sum(axis=1) @ allowed
@@ -106,17 +106,12 @@ def count_invariant(alignment: Codes, alphabet: Alphabet) -> float:
 def may_be_constant(alignment: Codes, alphabet: Alphabet) -> NDArray[np.bool_]:
     """Tell in which columns all rows may have one state."""
     common = np.full(alignment.shape[1], -1, np.int32)
-    for rows in _pieces(alignment):
+    for rows in row_blocks(alignment):
         common &= np.bitwise_and.reduce(state_bits(alphabet)[rows], axis=0)
     return common != 0
 
 
-def _pieces(alignment: Codes) -> list[Codes]:
-    """Cut into runs of rows, small enough to copy in a wider type."""
-    return np.array_split(alignment, 1 + alignment.size // 2**18)
-
-
-def _slowest_first(alignment: Codes) -> tuple[Patterns, float]:
+def slowest_first(alignment: Codes) -> tuple[Patterns, float]:
     """Sort the distinct columns by how often neighbouring tips differ; return that too.
 
     Columns of one slab then share a rate, and the pass down the tree skips the other rates.
@@ -149,7 +144,7 @@ def _starting_tree(
     )
 
 
-class _Problem:
+class Problem:
     """A position is the square roots of the free lengths, then the model's parameters.
 
     Changes on an edge are nearly Poisson, so the log-likelihood is nearly quadratic in the root.

@@ -19,6 +19,11 @@ class Patterns(NamedTuple):
         return Patterns(self.codes[rows], self.counts)
 
 
+def row_blocks(alignment: NDArray[np.uint8]) -> list[NDArray[np.uint8]]:
+    """Cut into runs of rows, small enough to copy in a wider type."""
+    return np.array_split(alignment, 1 + alignment.size // 2**18)
+
+
 def find_patterns(alignment: NDArray[np.uint8]) -> Patterns:
     """Count equal columns once, and drop those that are all gaps or unknowns."""
     filled = np.flatnonzero(alignment.min(axis=0) < UNKNOWN)

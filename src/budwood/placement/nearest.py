@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from budwood.core.jit import kernel
 from budwood.core.tree import Tree
 
 
@@ -23,17 +24,36 @@ class NearestTips(NamedTuple):
 
 
 def find_nearest_tips(tree: Tree) -> NearestTips:
-    parent, length = tree.parent.tolist(), tree.length.tolist()
-    nowhere = (np.inf, 0)
-    below = [(0.0, row) if row >= 0 else nowhere for row in tree.row.tolist()]
-    second = [nowhere] * len(tree)  # The best through any other child.
-    for node in range(tree.root):
-        offer, up = (below[node][0] + length[node], below[node][1]), parent[node]
-        below[up], second[up] = min(below[up], offer), min(second[up], max(below[up], offer))
-    above = [nowhere] * len(tree)
-    for node in range(tree.root - 1, -1, -1):
+    tip, distance = np.zeros((len(tree), 2), np.int32), np.full((len(tree), 2), np.inf)
+    tip[tree.tips, 0], distance[tree.tips, 0] = np.arange(len(tree.tips)), 0
+    _pass_up_and_down(tree.parent, tree.length, tip, distance)
+    return NearestTips(tip, distance.astype(np.float32))
+
+
+@kernel
+def _pass_up_and_down(
+    parent: NDArray[np.int32],
+    length: NDArray[np.float64],
+    tip: NDArray[np.int32],
+    distance: NDArray[np.float64],
+) -> None:
+    """Of equally near tips, the first counts."""
+    root = len(parent) - 1
+    second_tip, second = np.zeros(root + 1, np.int32), np.empty(root + 1)  # By another child.
+    for node in range(root + 1):
+        second[node] = np.inf
+    for node in range(root):
+        up, offer = parent[node], distance[node, 0] + length[node]
+        if offer < distance[up, 0]:
+            second[up], second_tip[up] = distance[up, 0], tip[up, 0]
+            distance[up, 0], tip[up, 0] = offer, tip[node, 0]
+        elif offer < second[up]:
+            second[up], second_tip[up] = offer, tip[node, 0]
+    for node in range(root - 1, -1, -1):
         up = parent[node]
-        distance, tip = min(above[up], second[up] if below[up][1] == below[node][1] else below[up])
-        above[node] = (distance + length[node], tip)
-    both = np.array([below, above]).T
-    return NearestTips(both[1].astype(np.int32, order="C"), both[0].astype(np.float32, order="C"))
+        far, other = distance[up, 0], tip[up, 0]
+        if other == tip[node, 0]:
+            far, other = second[up], second_tip[up]
+        if distance[up, 1] < far or (distance[up, 1] == far and tip[up, 1] < other):
+            far, other = distance[up, 1], tip[up, 1]
+        distance[node, 1], tip[node, 1] = far + length[node], other

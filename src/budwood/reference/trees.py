@@ -11,6 +11,7 @@ from budwood.core.taxonomy import NO_TAXON, Taxonomy
 from budwood.core.tree import Tree
 from budwood.inference import rooting
 from budwood.inference.ml import infer_ml
+from budwood.inference.steps import Steps
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec, parse_model
 from budwood.msa.alignment import Msa, informative_columns
@@ -29,6 +30,7 @@ def search(
     quick: bool,
     seed: int,
     threads: int,
+    steps: Steps,
 ) -> tuple[Tree, Model]:
     """Return an unrooted binary tree. Columns of nearly all gaps have no say."""
     mask = informative_columns(Msa.of_rows(alignment))
@@ -41,6 +43,7 @@ def search(
         supports=False,
         seed=seed,
         threads=threads,
+        steps=steps,
     )
     tree = found.tree.with_lengths(found.tree.length.round(_DECIMALS))
     return rooting.resolve_polytomies(tree), found.model

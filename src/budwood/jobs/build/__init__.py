@@ -8,11 +8,14 @@ from typing import Any
 
 from budwood import __version__
 from budwood.core.errors import InputError, some
+from budwood.core.memory import Memory, memory_budget
 from budwood.core.output import SEAL, check_output
 from budwood.formats.files import FilePath, describe
 from budwood.formats.names import folder_names
+from budwood.formats.table import format_rows
 from budwood.jobs.build import checks, inputs
 from budwood.jobs.build.assembling import Assembly
+from budwood.jobs.build.budget import threads_for_build
 from budwood.jobs.build.checks import Expectation, Finding
 from budwood.jobs.build.gathering import Request, gather
 from budwood.jobs.build.inputs import Gene, MarkerSources
@@ -21,12 +24,12 @@ from budwood.jobs.build.result import BuildResult
 from budwood.jobs.build.writing import ACCURACY, CHECKS, Title, marker_files
 from budwood.jobs.listing import LISTING, Listing, read_listing
 from budwood.jobs.options import check_choice, check_count, own_threads
-from budwood.jobs.parts import Lineages
-from budwood.jobs.references import checksum_of_listing, marker_by_content
+from budwood.jobs.parts import Lineages, marker_by_content
 from budwood.jobs.report import write_report
 from budwood.jobs.results import REPORT
 from budwood.jobs.sources import is_path
 from budwood.jobs.store import Store, draft_store
+from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.root import Outgroup, outgroup_names
 
 __all__ = ["BuildResult", "build"]
@@ -65,6 +68,7 @@ def build(
     single_copy: bool | None = None,
     index: bool = True,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> BuildResult:
@@ -81,9 +85,11 @@ def build(
         raise InputError("a given --tree is used as it is, so not with --add or --outgroup")
     if tree_method == "taxonomy" and (tree is not None or add is not None):
         raise InputError("--tree-method taxonomy makes a new tree, so not with --tree or --add")
-    folder = Path(output)
+    folder, budget = Path(output), memory_budget(memory)
     check_output(folder, [LISTING], force=force)
     sources, base = inputs.by_marker(sequences), None if add is None else read_listing(add)
+    for source in sources.values():
+        check_sizes(budget, source)
     request = Request(sources, taxonomy, taxdump, tree, model, genomes, base, realign)
     with own_threads(threads) as cores:
         genes = gather(request, cores)
@@ -92,6 +98,7 @@ def build(
             if tree_method == "taxonomy":
                 raise InputError("--tree-method taxonomy needs lineages; give --taxonomy")
             log.warning("no lineages were given, so reads will be placed but not labelled")
+        cores = threads_for_build(genes, index, cores, budget)
         every = sorted({each for gene in genes for each in gene.names})
         rooted_on = tuple(outgroup_names(outgroup, every, "the sequences"))
         quick = len(genes) >= _MANY_MARKERS and not thorough
@@ -107,9 +114,8 @@ def build(
 def _with_16s_named(genes: list[Gene]) -> list[Gene]:
     """Whatever its file is called: by this name, `profile` knows to look for primers."""
     gene = genes[0]
-    sample = [gene.alphabet.decode(gene.codes[row]) for row in range(len(gene.names))]
-    is_16s = len(genes) == 1 and marker_by_content(sample, gene.alphabet) == "16S"
-    return [replace(gene, name="16S")] if is_16s else genes
+    name = marker_by_content(len(gene.names), gene.codes.__getitem__, gene.alphabet)
+    return [replace(gene, name=name)] if len(genes) == 1 and name == "16S" else genes
 
 
 def _title(
@@ -137,14 +143,14 @@ def _write(
     files = [home + name for home in homes for name in own]
     files += [CHECKS, ACCURACY, LISTING] if is_many else []
     files.append(REPORT)
-    with draft_store(folder, files, force=force, resumable=is_many) as store:
+    with draft_store(folder, files, force=force, resumable=True) as store:
         summaries = assembly.run([store.within(home) for home in homes], threads)
         findings = [e for home in homes for e in checks.read_findings(store.path(home + CHECKS))]
         accuracy = [e for at in homes for e in checks.read_expectations(store.path(at + ACCURACY))]
         homes = [home.rstrip("/") for home in homes]
         if is_many:
-            store.write(CHECKS, checks.format_rows(Finding._fields, findings))
-            store.write(ACCURACY, checks.format_rows(Expectation._fields, accuracy))
+            store.write(CHECKS, format_rows([Finding._fields, *findings]))
+            store.write(ACCURACY, format_rows([Expectation._fields, *accuracy]))
             store.write_json(LISTING, title.listing() | {"markers": homes})
         markers = [
             {"name": name, "folder": home} | summary
@@ -157,7 +163,7 @@ def _write(
 
 
 def _record(assembly: Assembly, store: Store, sources: list[str]) -> dict[str, Any]:
-    checksum = checksum_of_listing(read_listing(str(store.folder)))
+    checksum = read_listing(str(store.folder)).checksum()
     return {
         "program": "budwood",
         "version": __version__,

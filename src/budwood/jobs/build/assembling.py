@@ -6,19 +6,23 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from budwood import __version__
+from budwood.core.checkpoints import Checkpoints, fingerprint
+from budwood.core.workers import Workers
 from budwood.formats.newick import format_newick
+from budwood.inference.steps import Steps
 from budwood.jobs.build.inputs import Gene
 from budwood.jobs.build.marker import Choices, MarkerBuilder
 from budwood.jobs.build.writing import Title, write_marker
+from budwood.jobs.indexes import store_index
 from budwood.jobs.listing import LISTING
-from budwood.jobs.references import checksum_of, store_index
 from budwood.jobs.store import Store
 from budwood.labels.calibration import calibrate
+from budwood.msa.means import Means
 
-_DONE = ".done"  # In a draft, what a finished marker was built from.
+_STEPS = ".steps"  # In a marker's draft.
 _QUICK_EFFORT = 0.25  # In calibration.
 log = logging.getLogger(__name__)
 
@@ -49,33 +53,40 @@ class Assembly:
                 raise KeyboardInterrupt
             log.info("%s", f"{gene.name}: {text}" if len(self.genes) > 1 else text)
 
-        folder, recipe = store.path(), self._recipe(gene)
+        folder = store.path()
         assert folder is not None
-        if (folder / _DONE).is_file() and (folder / _DONE).read_text() == recipe:
+        steps = Steps(Checkpoints(folder / _STEPS, self._recipe(gene)))
+        if steps.load("finished"):
             stage("Taken from the unfinished run")
             return json.loads(store.read(LISTING))["summary"]
-        (folder / _DONE).unlink(missing_ok=True)
-        builder = MarkerBuilder(gene, self.choices, threads, stage)
-        reference, calibration = builder.build(), None
-        if reference.taxonomy is not None:
-            stage("Calibrating labels")
-            calibration = calibrate(
-                *(reference.tree, reference.alignment, reference.model, reference.taxonomy.of_tip),
-                *(None, self.choices.seed, threads, _QUICK_EFFORT if self.choices.quick else 1),
-            )
-        method = self.choices.tree_method
-        given = "given" if gene.tree and len(gene.tree.tips) == len(gene.names) else "extended"
-        facts = {"sequences": len(gene.names), "tree_method": given if gene.tree else method}
-        write_marker(store, self.title, gene.name, reference, calibration, builder.findings, facts)
+        steps.save("finished", False)  # What a run with other inputs finished is about to go.
+        self._write(gene, store, Means(Workers(threads), steps, stage))
         if self.indexed:
             stage("Indexing")
             store_index(folder, threads)
-        (folder / _DONE).write_text(recipe)
+        steps.save("finished", True)
         return json.loads(store.read(LISTING))["summary"]
+
+    def _write(self, gene: Gene, store: Store, means: Means) -> None:
+        builder = MarkerBuilder(gene, self.choices, means)
+        reference, calibration = builder.build(), None
+        if reference.taxonomy is not None:
+            means.stage("Calibrating labels")
+            parts = reference.tree, reference.alignment, reference.model, reference.taxonomy.of_tip
+            effort = _QUICK_EFFORT if self.choices.quick else 1
+            calibration = means.steps.once(
+                "calibration",
+                partial(calibrate, *parts, None, self.choices.seed, means.threads, effort),
+            )
+        method = "given" if gene.has_whole_tree else "extended"
+        facts = {
+            "sequences": len(gene.names),
+            "tree_method": method if gene.tree else self.choices.tree_method,
+        }
+        write_marker(store, self.title, gene.name, reference, calibration, builder.findings, facts)
 
     def _recipe(self, gene: Gene) -> str:
         lineages = gene.lineages and [gene.lineages[name] for name in gene.names]
-        settings = __version__, self.title, self.choices, self.indexed
         tree = format_newick(gene.tree) if gene.tree else ""
-        facts = settings, gene.name, gene.names, gene.aligned, lineages, str(gene.spec), tree
-        return checksum_of(repr(facts), gene.codes.data.data, gene.codes.offsets.data)
+        facts = gene.name, gene.names, gene.aligned, lineages, str(gene.spec), tree, gene.findings
+        return fingerprint(self.title, self.choices, self.indexed, facts, gene.codes)

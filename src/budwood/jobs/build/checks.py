@@ -1,16 +1,19 @@
 """What a build finds wrong with its sequences, and what accuracy it expects."""
 
 import csv
+import hashlib
 import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from budwood.core.sequences import Batch
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.alphabet import GAP
 from budwood.core.taxonomy import RANKS, Taxonomy
 from budwood.formats.files import FilePath, read_text
-from budwood.formats.table import format_row
 from budwood.labels.calibration import Accuracy
 from budwood.labels.mislabels import Mislabel
 
@@ -44,10 +47,11 @@ class Expectation(NamedTuple):
     novel_wrong: float | None
 
 
-def duplicates(marker: str, names: Sequence[str], sequences: Batch) -> Iterator[Finding]:
+def duplicates(marker: str, names: Sequence[str], rows: NDArray[np.uint8]) -> Iterator[Finding]:
     first: dict[bytes, str] = {}
-    for row, name in enumerate(names):
-        if (twin := first.setdefault(sequences[row].tobytes(), name)) != name:
+    for name, row in zip(names, rows, strict=True):
+        letters = hashlib.sha256(row.tobytes().replace(bytes([GAP]), b"")).digest()
+        if (twin := first.setdefault(letters, name)) != name:
             yield Finding(marker, name, "duplicate", "kept", detail=f"the same as {twin}")
 
 
@@ -79,10 +83,6 @@ def expectations(marker: str, accuracy: Accuracy) -> Iterator[Expectation]:
 
 def count_findings(findings: Iterable[Finding]) -> dict[str, int]:
     return dict(Counter(each.check for each in findings))
-
-
-def format_rows(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(map(format_row, [columns, *rows]))
 
 
 def read_findings(path: FilePath | None) -> list[Finding]:

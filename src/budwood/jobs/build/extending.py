@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
@@ -9,7 +10,7 @@ from budwood.formats.lineages import parse_lineage
 from budwood.jobs.build.checks import read_findings
 from budwood.jobs.build.inputs import Gene
 from budwood.jobs.listing import Listing, Marker
-from budwood.jobs.references import marker_by_content, read_marker
+from budwood.jobs.parts import read_marker
 from budwood.likelihood.spec import Part
 
 
@@ -24,14 +25,14 @@ def _stored_gene(listing: Listing, marker: Marker) -> Gene:
     findings = read_findings(marker.files.get("checks"))
     if taxonomy is not None:
         taxa = taxonomy.of_tip.max(axis=1).tolist()
-        lineages = dict(zip(names, map(taxonomy.lineage, taxa), strict=True))
+        lineages = dict(zip(names, map(cache(taxonomy.lineage), taxa), strict=True))
         # New sequences may bear out a label that was doubted.
         lineages |= {e.id: parse_lineage(e.lineage) for e in findings if e.action == "relabelled"}
     return Gene(
-        marker.name or marker_by_content(parts.rows, parts.alphabet),
+        marker.name or parts.marker,
         str(marker.files["alignment"]),
         names,
-        Batch.from_rows(parts.alphabet.encode(parts.rows)),
+        Batch.from_rows(parts.codes),
         parts.alphabet,
         len(names),
         lineages,

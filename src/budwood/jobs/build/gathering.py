@@ -63,7 +63,9 @@ def gather(request: Request, threads: int) -> list[Gene]:
         spec = replace(spec, free=spec.free | Part.LENGTHS) if len(genes) > 1 else spec
         genes = [replace(gene, spec=spec) for gene in genes]
     refuse_faults(faults | inputs.find_faults(genes, request.taxonomy))
-    return [inputs.with_tree(gene, tree[0]) for gene in genes] if tree else genes
+    if tree:
+        genes = [replace(gene, tree=inputs.tree_of(gene.names, tree[0])) for gene in genes]
+    return genes
 
 
 def _read_sources(request: Request) -> list[Gene]:

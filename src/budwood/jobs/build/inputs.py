@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from budwood.core.alphabet import INVALID, UNKNOWN, Alphabet, guess_alphabet
+from budwood.core.alphabet import GAP, UNKNOWN, Alphabet, guess_alphabet
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
 from budwood.core.taxonomy import Lineage
@@ -23,6 +25,8 @@ from budwood.jobs.parts import (
     Faults,
     Lineages,
     Resolved,
+    encode_in_place,
+    foreign_letters,
     lineages_by_taxid,
     load_lineages,
     name_of,
@@ -56,6 +60,26 @@ class Gene:
     spec: ModelSpec | None = None
     findings: Sequence[Finding] = ()  # Of an earlier build.
     faults: Faults = field(default_factory=dict)
+
+    @property
+    def alignment(self) -> NDArray[np.uint8]:
+        """The rows that are aligned."""
+        return self.codes.data[: self.codes.offsets[self.aligned]].reshape(self.aligned, -1)
+
+    @property
+    def has_whole_tree(self) -> bool:
+        return self.tree is not None and len(self.tree.tips) == len(self.names)
+
+    @cached_property
+    def has_letters(self) -> NDArray[np.bool_]:
+        return np.array(
+            [self.codes[row].min(initial=GAP) < UNKNOWN for row in range(len(self.names))]
+        )
+
+    def ungapped(self, rows: NDArray[np.int64]) -> Batch:
+        """Row by row, since a batch's own methods take 16 bytes for each letter."""
+        gap = bytes([GAP])
+        return Batch.join([self.codes[row].tobytes().replace(gap, b"") for row in rows.tolist()])
 
 
 def stem(path: FilePath) -> str:
@@ -100,15 +124,14 @@ def read_gene(
     rows = given.rows if is_aligned else [row.rstrip(b"*") for row in given.ungapped().rows]
     letters = Batch.join(rows)
     alphabet = guess_alphabet(letters.data)
-    codes, where = letters.encode(alphabet), given.source
+    codes, where = Batch(encode_in_place(letters.data, alphabet), letters.offsets), given.source
     faults = {
         f"names that {where} has more than once": [
             each for each, count in Counter(names).items() if count > 1
         ],
-        f"sequences of {where} with letters that are not {alphabet.name}": [
-            f"{names[row]} ({chr(letters[row][codes[row].argmax()])})"
-            for row in np.flatnonzero(codes.count(codes.data == INVALID)).tolist()
-        ],
+        f"sequences of {where} with letters that are not {alphabet.name}": foreign_letters(
+            names, rows, alphabet
+        ),
     }
     return Gene(
         name, where, names, codes, alphabet, len(rows) * is_aligned, lineages, faults=faults
@@ -147,7 +170,7 @@ def find_faults(genes: Sequence[Gene], taxonomy: Lineages | None) -> Faults:
         ]
         if known and not any(known[name].names for name in gene.names if name in known):
             faults.setdefault("markers whose lineages name no taxon", []).append(gene.source)
-        if np.count_nonzero(gene.codes.count(gene.codes.data < UNKNOWN)) < 2:
+        if np.count_nonzero(gene.has_letters) < 2:
             faults.setdefault("markers with fewer than two sequences", []).append(gene.source)
         if gene.spec and gene.spec.model.alphabet is not gene.alphabet:
             fault = (
@@ -173,7 +196,8 @@ def faults_with_tree(sources: Mapping[str, Collection[str]], tree: Tree, tree_na
     }
 
 
-def with_tree(gene: Gene, tree: Tree) -> Gene:
-    own = set(gene.names)
+def tree_of(names: Collection[str], tree: Tree) -> Tree:
+    """Prune a tree to those of its tips that are named."""
+    own = set(names)
     wanted = np.array([name in own for name in tree.tip_names])
-    return replace(gene, tree=tree if wanted.all() else tree.keep_tips(wanted)[0])
+    return tree if wanted.all() else tree.keep_tips(wanted)[0]

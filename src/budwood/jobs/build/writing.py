@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 from budwood import __version__
 from budwood.formats.calibration import format_calibration
-from budwood.formats.fasta import format_fasta
+from budwood.formats.fasta import fasta_pieces
 from budwood.formats.files import digest
 from budwood.formats.lineages import format_lineages
 from budwood.formats.newick import format_newick
+from budwood.formats.table import format_rows
 from budwood.jobs.build.checks import (
     Expectation,
     Finding,
     count_findings,
     expectations,
-    format_rows,
 )
+from budwood.jobs.indexes import INDEX_FILES
 from budwood.jobs.listing import FORMAT, INDEX, LISTING
-from budwood.jobs.references import INDEX_FILES
 from budwood.jobs.store import Store
 from budwood.labels.calibration import CALIBRATION_VERSION, Calibration
 from budwood.reference.reference import Reference
@@ -33,7 +33,7 @@ _FILES = {
     "accuracy": ACCURACY,
 }
 _LABEL_FILES = {"taxonomy": "taxonomy.tsv.gz", "calibration": "calibration.json"}
-_XZ_PRESET = 3  # Higher ones take ten times as long.
+_MANY_CELLS = 100_000_000  # Rows then have such close neighbours that more effort packs no better.
 
 
 class Title(NamedTuple):
@@ -60,14 +60,13 @@ def write_marker(
     facts: dict[str, Any],
 ) -> None:
     tree, taxonomy, width = reference.tree, reference.taxonomy, reference.alignment.shape[1]
-    rows = format_fasta(tree.tip_names, reference.alphabet.decode(reference.alignment))
     expected = expectations(marker, calibration.accuracy) if calibration else ()
     contents = {
-        "alignment": lzma.compress(rows, preset=_XZ_PRESET),
+        "alignment": _packed_alignment(reference),
         "tree": _gzip(f"{format_newick(tree)}\n"),
         "model": f"{reference.model}, noname = 1-{width}\n".encode(),
-        "checks": format_rows(Finding._fields, findings).encode(),
-        "accuracy": format_rows(Expectation._fields, expected).encode(),
+        "checks": format_rows([Finding._fields, *findings]).encode(),
+        "accuracy": format_rows([Expectation._fields, *expected]).encode(),
     }
     if taxonomy is not None and calibration is not None:
         contents["taxonomy"] = _gzip(format_lineages(tree.tip_names, taxonomy))
@@ -92,5 +91,12 @@ def write_marker(
     store.write_json(LISTING, title.listing() | own)
 
 
+def _packed_alignment(reference: Reference) -> bytes:
+    codes = reference.alignment
+    packer = lzma.LZMACompressor(preset=3 if codes.size < _MANY_CELLS else 1)  # 4 is far slower.
+    pieces = fasta_pieces(reference.tree.tip_names, codes, reference.alphabet.letters)
+    return b"".join([*map(packer.compress, pieces), packer.flush()])
+
+
 def _gzip(text: str) -> bytes:
-    return gzip.compress(text.encode(), mtime=0)
+    return gzip.compress(text.encode(), 6, mtime=0)
