@@ -5,16 +5,21 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from support import codes, evolve, random_tree, tip_distances
 
+from benchmarks.huge.exhaustive import place_on_every_edge
 from budwood.core.alphabet import COMPLEMENT, GAP, UNKNOWN
 from budwood.core.sequences import Batch
 from budwood.formats.newick import parse_newick
+from budwood.likelihood.posteriors import Posteriors
 from budwood.likelihood.spec import parse_model
+from budwood.placement.costs import EXCESS_UNIT
 from budwood.placement.graft import graft
 from budwood.placement.nearest import find_nearest_tips
 from budwood.placement.place import Placements, place
 from budwood.placement.screen import screen
+from budwood.placement.segments import BLOCK
 from budwood.placement.sites import AlignedReads, Sites
-from budwood.placement.tables import BLOCK, build_placer
+from budwood.placement.tables import build_placer
+from budwood.placement.window import letter_chances
 
 GTR = parse_model("GTR{0.8/2.1/1.4/0.8/3.5/1}+FU{0.25/0.23/0.32/0.2}+G4m{0.7}").model
 JC = parse_model("JC+G4m{1.0}").model
@@ -90,17 +95,70 @@ def large():
     return tree, build_placer(tree, alignment, JC), Sites.from_rows(queries), full, kept
 
 
-def test_screen_finds_what_scoring_every_segment_does(large):
-    tree, placer, sites, *_ = large
-    everywhere = np.zeros(len(tree), np.int32), np.zeros(len(sites.lengths), np.int32)
-    shortlist = screen(placer, sites, *everywhere)
-    for query, count in enumerate(shortlist.counts):
-        columns, states, _ = sites.take(np.array([query]))
-        bounds = placer.bounds[placer.column[columns], states].sum(axis=0, dtype=int)
-        above = placer.costs[placer.cost_row[:, placer.column[columns], states]].sum(1, dtype=int)
-        costs = above.ravel() + np.repeat(bounds[: len(above)], BLOCK)
-        cheapest = np.sort(costs[: len(placer.segments.edge) - 1])[:count]
-        assert sorted(costs[shortlist.segments[query, :count]]) == list(cheapest)
+def every_cost(placer, columns, letters):
+    """Add up the screen's tables for every segment."""
+    costs, segments = placer.costs, placer.segments
+    columns = placer.column[columns]
+    cells = (columns // 16 * costs.letters + letters) * 16 + columns % 16
+    marked = np.unpackbits(costs.marks[:, :, 0].copy().view(np.uint8), axis=1, bitorder="little")
+    rows = costs.excess[(marked * marked.cumsum().reshape(marked.shape))[:, cells]]
+    excess = np.concatenate([rows % 16, rows // 16], axis=2).sum(axis=1, dtype=int)
+    lane = np.arange(len(segments.block)) - segments.block_starts[segments.block]
+    bounds = costs.bounds[cells].sum(axis=0, dtype=int)
+    return (bounds[segments.block] + EXCESS_UNIT * excess[segments.block, lane])[:-1]
+
+
+@pytest.mark.parametrize(("tips", "states", "most"), [(2500, 4, 256), (2500, 4, 5), (150, 20, 256)])
+def test_screen_finds_what_scoring_every_segment_does(tips, states, most):
+    tree, alignment, queries, *_ = held_out(tips, 90, 2, states, 0.02, queries=25)
+    placer = build_placer(tree, alignment, GTR if states == 4 else MODELS[2])
+    sites = Sites.from_rows(queries)
+    shortlist = screen(placer, sites, most=most)
+    for query, listed in enumerate(np.split(shortlist.segments, shortlist.offsets[1:-1])):
+        costs = every_cost(placer, *sites.take(np.array([query]))[:2])
+        assert 0 < len(listed) <= most and (np.diff(listed) > 0).all()
+        assert sorted(costs[listed]) == sorted(costs)[: len(listed)]
+        assert costs[shortlist.cheapest[query]] == costs.min()
+        assert len(listed) == most or np.sum(costs <= costs.min() + 72) <= len(listed)
+
+
+def test_too_many_ties_are_sampled_from_the_whole_tree():
+    tree = random_tree(3000, np.random.default_rng(0), 1e-4)
+    alignment = np.tile(codes("ACGTTGCA" * 10), (3000, 1))
+    found = place(build_placer(tree, alignment, GTR), Sites.from_rows(alignment[:1]))
+    assert np.histogram(found.edge, 8, (0, len(tree)))[0] == pytest.approx([32] * 8, abs=2)
+
+
+def test_the_search_ends_where_optimising_every_edge_does(large):
+    _, placer, sites, *_ = large
+    found, best = place(placer, sites), place_on_every_edge(placer, sites)
+    top, true_top = found.offsets[:-1], best.offsets[:-1]
+    assert found.likelihood[top] == pytest.approx(best.likelihood[true_top], abs=0.01)
+    assert np.abs(found.weight[top] - best.weight[true_top]).mean() < 0.005
+
+
+@pytest.mark.parametrize("model", [GTR, MODELS[2]], ids=["DNA", "protein"])
+def test_changes_give_back_the_posteriors(model):
+    size = model.alphabet.size
+    tree, alignment, *_ = held_out(200, 150, 3, size, 0.004)
+    placer, rng = build_placer(tree, alignment, model), np.random.default_rng(0)
+    edges = np.arange(tree.root, dtype=np.int32)
+    letters = rng.integers(size, size=(len(edges), 150), dtype=np.uint8)
+    letters[:, ::2] = alignment[0, ::2] % size
+    posteriors = Posteriors(tree, alignment, model)
+    slabs = [posteriors.slab(first)[2].copy() for first in range(0, 150, 16)]
+    at = np.concatenate(slabs, axis=2)[:, :, :150]
+    ends = np.maximum(at[edges], at[tree.parent[edges]])
+    expected = np.take_along_axis(ends, letters[:, None], axis=1).ravel()
+    found = letter_chances(placer, Sites.from_rows(letters), edges)
+    assert found == pytest.approx(expected, rel=0.2, abs=1e-4)
+    assert len(placer.states.changes) < len(placer.segments.edge) * 150 / 4
+
+
+def test_blocks_hold_every_point_once(large):
+    segments = large[1].segments
+    assert segments.block_starts[[0, -1]].tolist() == [0, len(segments.edge)]
+    assert 0 < np.diff(segments.block_starts).min() <= np.bincount(segments.block).max() <= BLOCK
 
 
 def test_fragments_of_pruned_tips_return_to_their_place(large):
@@ -130,8 +188,8 @@ def test_a_placement_does_not_depend_on_the_other_queries(large, picks):
 def test_threads_build_the_same_tables():
     tree, alignment, *_ = held_out(30, 100, 1)
     one, three = (build_placer(tree, alignment, GTR, threads) for threads in (1, 3))
-    assert np.array_equal(one.states, three.states)
-    assert np.array_equal(one.costs[one.cost_row], three.costs[three.cost_row])
+    for own, other in zip((*one.states, *one.costs), (*three.states, *three.costs), strict=True):
+        assert np.array_equal(own, other)
     assert one.log_likelihood == three.log_likelihood
 
 

@@ -200,6 +200,18 @@ def window(_: Any, low: Any, high: Any, start: Any) -> Any:
 
 
 @intrinsic
+def join(_: Any, low: Any, high: Any) -> Any:
+    """join(low, high): the lanes of both, in one vector."""
+    if low != high:
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _shuffle(builder, arguments[0], arguments[1], list(range(2 * low.count)))
+
+    return Vector(low.dtype, 2 * low.count)(low, high), generate
+
+
+@intrinsic
 def reverse(_: Any, vector: Any) -> Any:
     """reverse(vector): the lanes in the opposite order."""
 

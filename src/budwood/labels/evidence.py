@@ -15,7 +15,8 @@ from budwood.labels.edit_distance import edit_distances
 from budwood.labels.landscape import SMALL, TRAITS, Landscape
 from budwood.placement.place import Placements
 from budwood.placement.sites import AlignedReads, Sites
-from budwood.placement.tables import Placer, letter_chance
+from budwood.placement.tables import Placer
+from budwood.placement.window import letter_chances
 
 # Every feature is the logarithm of a positive number. They come in four groups.
 FEATURES = 32
@@ -71,7 +72,8 @@ def evidence_and_votes(
     edits, lengths = (np.add.reduce(parts) for parts in zip(*compared, strict=True))
     shape = len(lengths), landscape.taxa.shape[1]
     evidence = Evidence(np.full(shape, NO_TAXON, np.int32), np.ones((*shape, FEATURES), np.float32))
-    _describe_reads(landscape.rate, placer, placements, sites, lengths, evidence.features)
+    chances = letter_chances(placer, sites, placements.edge[placements.offsets[:-1]])
+    _describe_reads(landscape.rate, chances, placements, sites, lengths, evidence.features)
     say = _describe_lineages(landscape, placements, voters, edits, lengths, evidence)
     return evidence, Votes(voters.offsets, voters.tip, say, edits)
 
@@ -118,7 +120,7 @@ def _find_voters(landscape: Landscape, placements: Placements) -> tuple[NDArray[
 @kernel
 def _describe_reads(
     rate: NDArray[np.float32],
-    placer: Placer,
+    chances: NDArray[np.float32],
     placements: Placements,
     sites: Sites,
     lengths: NDArray[np.int64],
@@ -126,16 +128,12 @@ def _describe_reads(
 ) -> None:
     for query in range(len(lengths)):
         best = placements.offsets[query]
-        child = placer.segments.first[placements.edge[best]]
-        parent = placer.segments.parent[placer.segments.first[placements.edge[best] + 1] - 1]
         count = sites.offsets[query + 1] - sites.offsets[query]
         speed = slow_sites = slow_misses = misses = concentration = 0.0
         for site in range(sites.offsets[query], sites.offsets[query + 1]):
-            column, code = placer.column[sites.columns[site]], sites.codes[site]
             speed += rate[sites.columns[site]]
-            if column >= 0 and code < placer.bounds.shape[1]:
-                at_child = letter_chance(placer, child, column, code)
-                miss = 1.0 - max(at_child, letter_chance(placer, np.int64(parent), column, code))
+            if not math.isnan(chances[site]):
+                miss = 1.0 - chances[site]
                 slow = rate[sites.columns[site]] < _SLOW
                 misses += miss
                 slow_sites += slow

@@ -12,11 +12,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core import simd
+from budwood.core.alphabet import N_CODES
 from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import LANES
+from budwood.placement.differences import (
+    NO_LETTER,
+    Differences,
+    compare_ends,
+    new_differences,
+    weigh_pivot,
+)
 from budwood.placement.screen import Shortlist
 from budwood.placement.sites import Sites
-from budwood.placement.tables import PENDANTS, PROBABILITY, Placer
+from budwood.placement.states import PROBABILITY
+from budwood.placement.tables import PENDANTS, Placer
+from budwood.placement.window import (
+    PIVOT,
+    Window,
+    new_window,
+    open_window,
+    prefetch,
+    unpack,
+    unpack_ends,
+    word_at,
+)
 
 _LN2 = math.log(2)
 _MOST_STEPS = 8
@@ -25,7 +44,7 @@ _STEEP = 1.2  # Ratio of a site's likelihoods at the two ends; below it the erro
 
 
 class Optima(NamedTuple):
-    """For each query, the optimum on each edge that was tried, in no order."""
+    """For each query, the optimum on each edge that was tried, in the order of the edges."""
 
     offsets: NDArray[np.int64]
     edge: NDArray[np.int32]
@@ -38,99 +57,122 @@ class _Scratch(NamedTuple):
     reach: NDArray[np.float32]  # (site, state, pendant): chance of the query's code from a state.
     per_pivot: NDArray[np.float32]  # (site, pendant): 1 / likelihood at the pivot.
     ends: NDArray[np.float32]  # (steep site, 2, pendant): likelihood over the pivot's, by end.
-    changed: NDArray[np.int32]  # Columns.
     site_at: NDArray[np.int32]  # By column.
-    slabs: NDArray[np.int64]  # (slab, 2): first of 16 columns, and a bit for each that is used.
-    words: tuple[int, ...]  # One for each four states: a tuple's length is known when compiling.
+    differences: Differences
 
 
 def optimise(placer: Placer, sites: Sites, shortlist: Shortlist) -> Optima:
-    longest, size = int(sites.lengths.max(initial=0)), placer.transitions.shape[2]
-    width = placer.states.shape[2]
+    longest, (_, words, width) = int(sites.lengths.max(initial=0)), placer.states.usual.shape
     scratch = _Scratch(
-        simd.aligned_zeros((longest, size, LANES), np.float32),
+        simd.aligned_zeros((longest, 4 * words, LANES), np.float32),
         simd.aligned_zeros((longest, LANES), np.float32),
         simd.aligned_zeros((longest, 2, LANES), np.float32),
-        np.empty(longest, np.int32),
         np.empty(width, np.int32),
-        np.empty((width // LANES, 2), np.int64),
-        tuple(range(size // 4)),
+        new_differences(width),
     )
-    return Optima(*_optimise(placer, sites, shortlist, scratch))
+    return Optima(*_optimise(placer, sites, shortlist, new_window(placer), scratch))
 
 
 @kernel
-def _optimise(placer: Placer, sites: Sites, shortlist: Shortlist, scratch: _Scratch) -> Any:
-    queries, segments, states = len(shortlist.counts), placer.segments, placer.states
-    room = 0
-    for query in range(queries):
-        room += shortlist.counts[query]
+def _optimise(
+    placer: Placer, sites: Sites, shortlist: Shortlist, window: Window, scratch: _Scratch
+) -> Any:
+    queries, room, segments = len(shortlist.cheapest), len(shortlist.segments), placer.segments
     offsets = np.zeros(queries + 1, np.int64)
     edges, likelihoods = np.empty(room, np.int32), np.empty(room, np.float64)
     distals, pendants = np.empty(room, np.float32), np.empty(room, np.float32)
-    row_of_edge = np.zeros(len(segments.edge), np.int64)  # One above the row, so 0 is never.
     rows = 0
     for query in range(queries):
-        pivot = np.int64(shortlist.segments[query, 0])
-        constant, at_pivot, slabs = _prepare(placer, sites, query, pivot, scratch)
-        for rank in range(shortlist.counts[query]):
-            segment = np.int64(shortlist.segments[query, rank])
-            if rank + 1 < shortlist.counts[query]:
-                following = np.int64(shortlist.segments[query, rank + 1])
-                _prefetch(states, following, segments.parent[following], scratch, slabs)
-            parent = np.int64(segments.parent[segment])
-            changed = _changed_columns(states, segment, parent, pivot, scratch, slabs)
-            steep, level, tilt = _weigh_ends(states, segment, parent, scratch, changed)
-            by_pendant, shares = _best_points(scratch.ends, steep, at_pivot + level, tilt)
+        start, stop = shortlist.offsets[query], shortlist.offsets[query + 1]
+        slabs = open_window(placer, sites, query, window)
+        unpack(placer, np.int64(shortlist.cheapest[query]), slabs, window, np.int64(PIVOT))
+        constant, at_pivot = _prepare(placer, sites, query, window, scratch)
+        _note_letters(placer, sites, query, at_pivot, slabs, window, scratch)
+        for at in range(start, stop):
+            segment = np.int64(shortlist.segments[at])
+            prefetch(placer, np.int64(shortlist.segments[min(at + 2, stop - 1)]), slabs, window)
+            child, parent = unpack_ends(placer, segment, slabs, window)
+            changed, low, high = compare_ends(child, parent, slabs, window, scratch.differences)
+            steep, level, tilt = _weigh_ends(child, parent, changed, window, scratch)
+            level, tilt = at_pivot + level + low, tilt + (high - low)
+            by_pendant, shares = _best_points(scratch.ends, steep, level, tilt)
             likelihood, pendant, lane = _best_pendant(by_pendant)
             likelihood += constant
-            edge = segments.edge[segment]
-            row = row_of_edge[edge] - 1
-            if row < offsets[query]:
-                row, rows = rows, rows + 1
-                row_of_edge[edge] = rows
-            elif likelihood <= likelihoods[row]:
+            if rows == offsets[query] or edges[rows - 1] != segments.edge[segment]:
+                rows += 1
+            elif likelihood <= likelihoods[rows - 1]:
                 continue
-            edges[row], likelihoods[row], pendants[row] = edge, likelihood, pendant
-            distals[row] = segments.start[segment] + shares[lane] * segments.length[segment]
+            edges[rows - 1], likelihoods[rows - 1] = segments.edge[segment], likelihood
+            distals[rows - 1] = segments.start[segment] + shares[lane] * segments.length[segment]
+            pendants[rows - 1] = pendant
         offsets[query + 1] = rows
     return offsets, edges[:rows], likelihoods[:rows], distals[:rows], pendants[:rows]
 
 
 @subkernel
-def _prepare(placer: Placer, sites: Sites, query: int, pivot: int, scratch: _Scratch) -> Any:
-    """Fill the scratch for a query; return its constant term, pivot likelihoods and slab count."""
-    transitions, rate_posterior, states = placer.transitions, placer.rate_posterior, placer.states
-    reach, slab_list = scratch.reach, scratch.slabs
-    rates, size = transitions.shape[1], 4 * len(scratch.words)
+def _prepare(placer: Placer, sites: Sites, query: int, window: Window, scratch: _Scratch) -> Any:
+    """Fill the scratch for a query; return its constant term and the pivot's likelihoods."""
+    transitions, rate_posterior, reach = placer.transitions, placer.rate_posterior, scratch.reach
+    rates, size = transitions.shape[2], 4 * len(window.words)
     constant = placer.log_likelihood
     product, exponent = simd.splat(np.float32(1), LANES), simd.splat(np.int32(0), LANES)
-    site = slabs = 0
+    site = 0
     for at in range(sites.offsets[query], sites.offsets[query + 1]):
-        column, code = np.int64(placer.column[sites.columns[at]]), np.int64(sites.codes[at])
+        column = np.int64(simd.item(placer.column, simd.item(sites.columns, at)))
+        code = np.int64(simd.item(sites.codes, at))
         if column < 0:
             constant += placer.log_frequency[code]
             continue
-        for state in range(size):
-            chance = simd.splat(np.float32(0), LANES)
+        code += N_CODES * simd.item(placer.partition, column)
+        for state in range(0, size, 4):
+            a = b = c = d = simd.splat(np.float32(0), LANES)
             for rate in range(rates):
-                step = simd.load(transitions, ((code * rates + rate) * size + state) * LANES, LANES)
-                chance += step * simd.item(rate_posterior, column * rates + rate)
-            simd.store(reach, (site * size + state) * LANES, chance)
-        likelihood = _site_likelihood(states, pivot, column, scratch, site)
+                share = simd.item(rate_posterior, column * rates + rate)
+                step = ((code * rates + rate) * size + state) * LANES
+                a += simd.load(transitions, step, LANES) * share
+                b += simd.load(transitions, step + LANES, LANES) * share
+                c += simd.load(transitions, step + 2 * LANES, LANES) * share
+                d += simd.load(transitions, step + 3 * LANES, LANES) * share
+            simd.store(reach, (site * size + state) * LANES, a)
+            simd.store(reach, (site * size + state + 1) * LANES, b)
+            simd.store(reach, (site * size + state + 2) * LANES, c)
+            simd.store(reach, (site * size + state + 3) * LANES, d)
+        likelihood = _site_likelihood(np.int64(PIVOT), column, site, window, scratch)
         simd.store(scratch.per_pivot, site * LANES, 1.0 / likelihood)
         product, power = simd.split_exponent(product * likelihood)
         exponent += power
-        first = column - column % LANES
-        if slabs == 0 or slab_list[slabs - 1, 0] != first:
-            slab_list[slabs, 0], slab_list[slabs, 1] = first, 0
-            slabs += 1
-        slab_list[slabs - 1, 1] |= 1 << (column - first)
-        scratch.site_at[column] = site
+        scratch.site_at[np.uint64(column)] = site
         site += 1
     # The common power of two goes into the float64 constant, to keep the lanes precise.
     top = simd.largest(exponent)
-    return constant + top * _LN2, _log_product(product, exponent - top), slabs
+    return constant + top * _LN2, _log_product(product, exponent - top)
+
+
+@subkernel
+def _note_letters(
+    placer: Placer,
+    sites: Sites,
+    query: int,
+    at_pivot: Any,
+    slabs: int,
+    window: Window,
+    scratch: _Scratch,
+) -> None:
+    """Give `weigh_pivot` the query's plain letters, at the pivot's best pendant length."""
+    own, size, site = scratch.differences, 4 * len(window.words), 0
+    letters = size if size == placer.costs.letters else 0  # Else a state has a rate too.
+    lane = simd.lowest_bit(simd.bits(at_pivot == simd.largest(at_pivot)))
+    nothing = simd.splat(np.uint32(NO_LETTER), LANES)
+    for slab in range(slabs):
+        simd.store(own.letter, simd.item(window.slabs, slab), nothing)
+    for at in range(sites.offsets[query], sites.offsets[query + 1]):
+        column = simd.item(placer.column, simd.item(sites.columns, at))
+        code = simd.item(sites.codes, at)
+        if column >= 0 and code < letters:
+            stays = simd.item(scratch.reach, (site * size + code) * LANES + lane)
+            own.letter[np.uint64(column)], own.stays[np.uint64(column)] = code, stays
+        site += column >= 0
+    weigh_pivot(slabs, window, own)
 
 
 @subkernel
@@ -139,13 +181,11 @@ def _log_product(mantissa: Any, exponent: Any) -> Any:
 
 
 @subkernel
-def _site_likelihood(
-    states: NDArray[np.uint32], point: int, column: int, scratch: _Scratch, site: int
-) -> Any:
-    words, width = len(scratch.words), states.shape[2]
+def _site_likelihood(slot: int, column: int, site: int, window: Window, scratch: _Scratch) -> Any:
+    words = len(window.words)
     likelihood = simd.splat(np.float32(0), LANES)
     for word in range(words):
-        packed = np.int64(simd.item(states, (point * words + word) * width + column))
+        packed = word_at(window, slot, word, column)
         for byte in range(4):
             chance = simd.item(PROBABILITY, packed >> 8 * byte & 255)
             likelihood += (
@@ -155,44 +195,7 @@ def _site_likelihood(
 
 
 @subkernel
-def _prefetch(
-    states: NDArray[np.uint32], child: int, parent: int, scratch: _Scratch, slabs: int
-) -> None:
-    words, width = len(scratch.words), states.shape[2]
-    for word in range(words):
-        for slab in range(min(slabs, 24)):
-            first = simd.item(scratch.slabs, 2 * slab)
-            simd.prefetch(states, (child * words + word) * width + first)
-            simd.prefetch(states, (parent * words + word) * width + first)
-
-
-@subkernel
-def _changed_columns(
-    states: NDArray[np.uint32], child: int, parent: int, pivot: int, scratch: _Scratch, slabs: int
-) -> int:
-    """List the query's columns in which either end differs from the pivot; return their count."""
-    words, width = len(scratch.words), states.shape[2]
-    changed, slab_list = scratch.changed, scratch.slabs
-    count = 0
-    for slab in range(slabs):
-        first = simd.item(slab_list, 2 * slab)
-        difference = simd.splat(np.uint32(0), LANES)
-        for word in range(words):
-            usual = simd.load(states, (pivot * words + word) * width + first, LANES)
-            difference |= simd.load(states, (child * words + word) * width + first, LANES) - usual
-            difference |= simd.load(states, (parent * words + word) * width + first, LANES) - usual
-        lanes = simd.bits(difference > 0) & simd.item(slab_list, 2 * slab + 1)
-        while lanes:
-            changed[count] = first + simd.lowest_bit(lanes)
-            lanes &= lanes - 1
-            count += 1
-    return count
-
-
-@subkernel
-def _weigh_ends(
-    states: NDArray[np.uint32], child: int, parent: int, scratch: _Scratch, changed: int
-) -> Any:
+def _weigh_ends(child: int, parent: int, changed: int, window: Window, scratch: _Scratch) -> Any:
     """Split the changed sites: steep ones go into `ends`; the others' logs are nearly linear.
 
     Returns the number of steep sites, and the others' sum at the child end and its slope.
@@ -202,11 +205,11 @@ def _weigh_ends(
     exponent = simd.splat(np.int32(0), LANES)
     steep = 0
     for at in range(changed):
-        column = np.int64(simd.item(scratch.changed, at))
+        column = np.int64(simd.item(scratch.differences.listed, at))
         site = np.int64(simd.item(scratch.site_at, column))
         scale = simd.load(per_pivot, site * LANES, LANES)
-        at_child = _site_likelihood(states, child, column, scratch, site) * scale
-        at_parent = _site_likelihood(states, parent, column, scratch, site) * scale
+        at_child = _site_likelihood(child, column, site, window, scratch) * scale
+        at_parent = _site_likelihood(parent, column, site, window, scratch) * scale
         simd.store(ends, 2 * steep * LANES, at_child)
         simd.store(ends, (2 * steep + 1) * LANES, at_parent)
         larger, smaller = simd.maximum(at_child, at_parent), simd.minimum(at_child, at_parent)

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from budwood.core import simd
 from budwood.core.jit import kernel, subkernel
 from budwood.core.sequences import gather, offsets_of, owners
+from budwood.core.simd import LANES
 from budwood.placement.optimise import Optima, optimise
-from budwood.placement.screen import MOST_SEGMENTS, screen
+from budwood.placement.screen import screen
 from budwood.placement.sites import Sites
 from budwood.placement.tables import Placer
 
@@ -72,10 +74,10 @@ def place(
     wanted: NDArray[np.int32] | None = None,
 ) -> Placements:
     """Place on the whole tree, or on the edges whose `piece` is each query's `wanted` one."""
-    if piece is None or wanted is None:
-        piece = np.zeros(len(placer.first_edge), np.int32)
-        wanted = np.zeros(len(sites.offsets) - 1, np.int32)
-    optima = optimise(placer, sites, screen(placer, sites, piece, wanted))
+    return rank_edges(placer, optimise(placer, sites, screen(placer, sites, piece, wanted)))
+
+
+def rank_edges(placer: Placer, optima: Optima) -> Placements:
     return Placements(optima.offsets, *_rank(optima, placer.first_edge))
 
 
@@ -92,44 +94,46 @@ def _rank(optima: Optima, first_edge: NDArray[np.int32]) -> Any:
     first is the one that splits the weight most evenly, as it is nearest to all the others;
     then the lower edge number.
     """
-    rows = len(optima.edge)
+    rows, most = len(optima.edge), 0
+    for query in range(len(optima.offsets) - 1):
+        most = max(most, optima.offsets[query + 1] - optima.offsets[query])
     edge, likelihood = np.empty(rows, np.int32), np.empty(rows, np.float64)
     weight = np.empty(rows, np.float32)
     distal, pendant = np.empty(rows, np.float32), np.empty(rows, np.float32)
-    order, keys = np.empty(MOST_SEGMENTS, np.int64), np.empty(MOST_SEGMENTS, np.float64)
-    shares = np.empty(MOST_SEGMENTS, np.float64)
+    behind, before = np.empty(most), np.zeros(most + 1)
+    keys = np.empty(most + LANES, np.int64)
     for query in range(len(optima.offsets) - 1):
         start, count = optima.offsets[query], optima.offsets[query + 1] - optima.offsets[query]
-        best, total = -np.inf, 0.0
+        best = -np.inf
         for at in range(count):
             best = max(best, optima.likelihood[start + at])
         for at in range(count):
-            behind = best - optima.likelihood[start + at]
-            keys[at] = behind if behind > TIE else 0.0
-            shares[at] = math.exp(-keys[at])
-            total += shares[at]
+            gap = best - optima.likelihood[start + at]
+            behind[at] = gap if gap > TIE else 0.0
+            before[at + 1] = before[at] + math.exp(-behind[at])
+        total = before[count]
         for at in range(count):
-            if keys[at] == 0.0:
-                top = optima.edge[start + at]
-                below = 0.0
-                for other in range(count):
-                    if first_edge[top] <= optima.edge[start + other] < top:
-                        below += shares[other]
-                keys[at] = max(below, total - below - shares[at]) / total - 1.0 + 1e-13 * top
-            _insert(order, keys, at)
-        for rank in range(count):
-            source, row = start + order[rank], start + rank
-            edge[row], likelihood[row] = optima.edge[source], best - max(keys[order[rank]], 0.0)
+            key = behind[at]
+            if key == 0.0:
+                lowest, first = at, first_edge[optima.edge[start + at]]
+                while lowest and optima.edge[start + lowest - 1] >= first:
+                    lowest -= 1
+                below = before[at] - before[lowest]
+                key = max(below, total - below - 1.0) / total - 1.0
+            keys[at] = int(min(key, 1e3) * 1e9) * count + at  # No two are equal.
+        simd.store(keys, count, simd.splat(np.int64(1 << 62), LANES))
+        for at in range(count):
+            source, row = start + at, start + _count_below(keys, count, keys[at])
+            edge[row], likelihood[row] = optima.edge[source], best - behind[at]
             distal[row], pendant[row] = optima.distal[source], optima.pendant[source]
-            weight[row] = shares[order[rank]] / total
+            weight[row] = math.exp(-behind[at]) / total
     return edge, likelihood, weight, distal, pendant
 
 
 @subkernel
-def _insert(order: NDArray[np.int64], keys: NDArray[np.float64], new: int) -> None:
-    """One step of a stable insertion sort; the shortlist is nearly in order already."""
-    at = new
-    while at > 0 and keys[order[at - 1]] > keys[new]:
-        order[at] = order[at - 1]
-        at -= 1
-    order[at] = new
+def _count_below(keys: NDArray[np.int64], count: int, key: int) -> int:
+    """For a list this short, counting sorts faster than any branch would."""
+    below = simd.splat(np.int64(0), LANES)
+    for first in range(0, count, LANES):
+        below = simd.where(simd.load(keys, first, LANES) < key, below + 1, below)
+    return simd.total(below)
