@@ -149,3 +149,8 @@ def test_real_packages_open_despite_a_stale_sum(shared, caplog, quickly):
     ).reads
     assert "species.mapping does not have the MD5 sum" in caplog.text
     assert sum("Methanobacteri" in read.lineage for read in reads) > 50
+
+
+def test_an_export_never_takes_the_place_of_its_reference(built):
+    with pytest.raises(budwood.InputError, match="the reference itself"):
+        export_reference(built, built.folder, force=True)

@@ -9,6 +9,7 @@ from budwood.core.taxonomy import Lineage, Taxonomy
 from budwood.formats.biom import format_biom
 from budwood.formats.cami import format_cami
 from budwood.formats.kraken import format_kraken
+from budwood.formats.taxon_counts import TaxonCounts
 
 # Taxa: Bacteria, P, a class without a name, O, Q.
 TAXONOMY = Taxonomy.from_lineages(
@@ -17,10 +18,14 @@ TAXONOMY = Taxonomy.from_lineages(
 COUNTS = np.array([[1, 0], [0, 0], [1, 0], [2, 0], [4, 0], [1, 0]])
 
 
+def by_sample(counts):
+    return [TaxonCounts.of(column) for column in counts.T]
+
+
 @pytest.mark.parametrize("scale", [1, 0.5, 0])
 @pytest.mark.parametrize("metadata", [None, [{"site": "gut"}, {}]])
 def test_biom_is_valid(tmp_path, scale, metadata):
-    text = format_biom(TAXONOMY, COUNTS * scale, ["007", "é 1"], metadata)
+    text = "".join(format_biom(TAXONOMY, by_sample(COUNTS * scale), ["007", "é 1"], metadata))
     path = tmp_path / "table.biom"
     path.write_text(text)
     assert TableValidator().run(table=str(path), format_version=None)["valid_table"]
@@ -49,7 +54,7 @@ def test_kraken_report():
 
 
 def test_cami_profile():
-    first, second = format_cami(TAXONOMY, COUNTS, ["a-1", "a_1"]).split("\n\n")
+    first, second = "".join(format_cami(TAXONOMY, by_sample(COUNTS), ["a-1", "a_1"])).split("\n\n")
     assert "not NCBI's" in first
     assert [line for line in first.splitlines() if line[0] != "#"] == [
         "@SampleID:a_1.2",

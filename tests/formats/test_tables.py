@@ -70,7 +70,7 @@ def test_a_skipped_column_gets_a_notice(saved):
         ("id,s,s\n007,1,2\n", "more than one sample is named 's'"),
         ("id,s\n007,1\na_b,NA\n", "line 3, column 's': 'NA'"),
         ("id,s\n007,-1\n", "line 2, column 's': '-1'"),
-        ("id;s;t\n007;1,234;1\n", "'1,234' is not a count"),
+        ("id;s;t\n007;1,234;1\n", "'1,234' has two readings"),
         ("id;s;t\n007;1.234;1\n", "may be thousands"),
         ("id,s,t\n007,1,2\na_b,1\n", "line 3 has fewer cells"),
         ("id,s,t\n007,1,2\na_b,1,2,3\n", "line 3 has 4 cells"),

@@ -13,7 +13,7 @@ from budwood.core.errors import InputError
 from budwood.formats.a2m import pad_insertions
 from budwood.formats.fasta import PREAMBLE, parse_fasta_in_full
 from budwood.formats.fastq import parse_fastq
-from budwood.formats.files import FilePath, TextBlocks, in_blocks, naming
+from budwood.formats.files import FilePath, TextBlocks, held, in_blocks, naming
 from budwood.formats.nexus import NEXUS_HEADER, parse_nexus_matrix
 from budwood.formats.phylip import PHYLIP_HEADER, parse_phylip
 from budwood.formats.stockholm import BLOCKS_HEADER, parse_blocks
@@ -97,7 +97,9 @@ def _chunks(blocks: Iterable[str], wanted: str = "an alignment in FASTA") -> Ite
     for block in blocks:
         for header, parse in _WHOLE_TEXT:
             if header.match(block):
-                names, rows, lines = parse("".join(["\n" * (line - 1), block, *blocks]))
+                names, rows, lines = parse(
+                    "".join(["\n" * (line - 1), block, *held(blocks, "the file")])
+                )
                 yield names, rows, lines, [""] * len(names)
                 return
         start = PREAMBLE.sub("", block, count=1)

@@ -15,12 +15,13 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 
 from budwood.core.errors import InputError
+from budwood.formats.damage import explaining
+from budwood.formats.limits import check_unpacked
 
-# A member may unpack to this many bytes, plus a multiple of its packed size. An alignment that is
-# nearly all gaps packs about 100 times.
-FREE_BYTES, MOST_PACKING = 64 << 20, 250
 Place = Path | zipfile.Path  # A file or folder to look around in.
 _LITTER = re.compile(r"__MACOSX|\..*")
+_ENCRYPTED = 1  # Of a member's flags.
+_TYPE = re.compile(rb"^type:(.*(?:\n[ \t].*)*)", re.MULTILINE)  # YAML folds a long line.
 _last_listed: dict[tuple[int, ...], zipfile.ZipFile] = {}  # By the state of its file.
 
 
@@ -33,7 +34,7 @@ def open_archive(file: Path | IO[bytes]) -> zipfile.ZipFile:
     """Refuse an archive with a member that points outside it or is far too large."""
     try:
         archive = zipfile.ZipFile(file)
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise InputError(f"cannot be read: cut short or damaged ({error})") from error
     with ExitStack() as on_failure:
         on_failure.enter_context(archive)
@@ -61,12 +62,10 @@ def _check_member(member: zipfile.ZipInfo) -> None:
         raise InputError(f"the archive's member {member.filename!r} points outside its folder")
     if stat.S_ISLNK(member.external_attr >> 16):
         raise InputError(f"the archive's member {member.filename!r} is a link, not a file")
-    if member.file_size > (limit := FREE_BYTES + MOST_PACKING * member.compress_size):
-        raise InputError(
-            f"the archive's member {member.filename!r} unpacks to {member.file_size:,} bytes, past "
-            f"the limit of {limit:,} ({FREE_BYTES >> 20} MiB and {MOST_PACKING} times its packed "
-            "size); if you trust it, unpack it yourself"
-        )
+    what = f"the archive's member {member.filename!r}"
+    check_unpacked(member.file_size, member.compress_size, what)
+    if member.flag_bits & _ENCRYPTED:
+        raise InputError(f"{what} has a password; unpack it first")
 
 
 def leads_outside(name: str) -> bool:
@@ -87,7 +86,8 @@ def browsing(path: Path) -> Iterator[Place]:
 
 
 def children(folder: Place) -> list[Place]:
-    found: list[Place] = [each for each in folder.iterdir() if not _LITTER.fullmatch(each.name)]
+    with explaining():
+        found = [each for each in folder.iterdir() if not _LITTER.fullmatch(each.name)]
     return sorted(found, key=lambda each: each.name)
 
 
@@ -114,9 +114,9 @@ def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 
 
 def _only_member(archive: zipfile.ZipFile) -> str:
-    names = [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
-    if "[Content_Types].xml" in names:
-        raise InputError("this is an Office document; save it as TSV or CSV")
+    names = [name for name in archive.namelist() if name[-1:] not in "/" and "__MACOSX" not in name]
+    if "[Content_Types].xml" in names or "content.xml" in names:
+        raise InputError("this is an Excel or other Office document; save it as TSV or CSV")
     payload = [name for name in names if name.split("/")[1:-1] == ["data"]] or names
     if len(payload) != 1:
         raise InputError(f"this archive holds {len(payload)} files; unpack it first")
@@ -127,10 +127,13 @@ def artifact_in(folder: Place) -> Artifact | None:
     """Recognise a QIIME 2 artifact, packed or not."""
     if not ((folder / "metadata.yaml").is_file() and (folder / "VERSION").is_file()):
         return None
-    found = re.search(rb"^type: *(.*\S)", (folder / "metadata.yaml").read_bytes(), re.MULTILINE)
+    with explaining():
+        found = _TYPE.search((folder / "metadata.yaml").read_bytes())
     if found is None:
         raise InputError("metadata.yaml lacks the key 'type'")
-    return Artifact(found[1].decode(errors="replace").strip("'\""), folder / "data")
+    return Artifact(
+        " ".join(found[1].decode(errors="replace").split()).strip("'\""), folder / "data"
+    )
 
 
 def write_archive(path: Path, files: Mapping[str, bytes]) -> None:

@@ -9,7 +9,8 @@ from pathlib import Path
 from zipfile import is_zipfile
 
 from budwood.core.errors import InputError
-from budwood.formats.archive import Place, artifact_in, browsing, path_of
+from budwood.formats.archive import Place, artifact_in, browsing, children, path_of
+from budwood.formats.damage import explaining
 from budwood.formats.files import FilePath, naming, read_text
 
 Lanes = list[tuple[Path, Path | None]]
@@ -59,10 +60,11 @@ def demultiplexed(path: FilePath) -> Mapping[str, Lanes] | None:
 
 def _lanes(manifest: str, data: Place) -> dict[str, Lanes]:
     lines = [line for line in manifest.split("\n") if line.strip() and not line.startswith("#")]
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
+    with explaining():
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines)]
     if rows[:1] != [_MANIFEST_HEADER] or len(rows) < 2:
         raise InputError(f"expected the header {','.join(_MANIFEST_HEADER)}, and samples below it")
-    present = {each.name: each for each in data.iterdir()}
+    present = {each.name: each for each in children(data)}
     files: dict[str, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
     for row in rows[1:]:
         if len(row) != 3 or row[2] not in ("forward", "reverse"):

@@ -14,13 +14,13 @@ from budwood.core.errors import InputError, some
 from budwood.core.sequences import offsets_of
 from budwood.formats.artifacts import TABLE_TYPES, check_type
 from budwood.formats.biom import is_biom, parse_biom
+from budwood.formats.cell_numbers import CellNumbers
 from budwood.formats.files import FilePath, decode, naming, read_bytes
 from budwood.formats.table import Row, heading_key, parse_table
 
 _NOT_SAMPLES = {"total", "totals", "grandtotal", "sum", "confidence", "taxid", "length"}
 _LOOK_AHEAD = 50  # Rows in which the column of ids is sought.
 _NUMBER_LIKE = re.compile(r"[-+]?[\d.,][\d.,'%\s]*")
-_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +145,7 @@ class _Cells:
         self._has_number = np.zeros(len(headings), bool)
         self._first_text: dict[int, Row] = {}
         self._shortest = Row(0, [""] * (len(headings) + 1))
-        self._dotted: tuple[int, str] | None = None  # A line, and a cell like 1.234.
-        self._has_decimals = False
+        self._reader = CellNumbers(".,")
 
     def numbers(self, row: Row) -> NDArray[np.float64]:
         width = len(self._headings)
@@ -154,7 +153,7 @@ class _Cells:
         self._shortest = min(self._shortest, row, key=lambda each: len(each.cells))
         cells = row.cells[1 : width + 1]
         numbers = np.full(width, np.nan)
-        numbers[: len(cells)] = list(map(_number, cells))
+        numbers[: len(cells)] = self._reader.read(cells, row.line)
         missing = np.isnan(numbers)
         for column in np.flatnonzero(missing[: len(cells)]).tolist():
             if _NUMBER_LIKE.fullmatch(cells[column]):
@@ -163,12 +162,6 @@ class _Cells:
                 self._first_text.setdefault(column, row)
         if (wrong := (numbers < 0) | np.isinf(numbers)).any():
             raise self._fault(row, int(wrong.argmax()), "a count is a number from 0 up")
-        if not self._has_decimals and "." in "".join(cells):
-            for cell, is_text in zip(cells, missing.tolist(), strict=False):
-                if _DOTTED_THOUSANDS.fullmatch(cell):
-                    self._dotted = self._dotted or (row.line, cell)
-                elif "." in cell and not is_text:
-                    self._has_decimals = True
         self._has_number |= ~missing
         numbers[missing] = 0
         return numbers
@@ -180,9 +173,7 @@ class _Cells:
                 raise self._fault(row, column, "the rest of the column holds counts")
         if self._has_number[len(self._shortest.cells) - 1 :].any():
             raise InputError(f"line {self._shortest.line} has fewer cells than the header")
-        if self._dotted and not self._has_decimals:
-            line, cell = self._dotted
-            raise InputError(f"line {line}: {cell!r} may be thousands; write counts in digits only")
+        self._reader.check()
         if self._first_text:
             skipped = [self._headings[column] for column in sorted(self._first_text)]
             notices.append(f"skipped {some(skipped)} in the count table: text, not counts")
@@ -198,10 +189,3 @@ class _Cells:
     def _fault(self, row: Row, column: int, reason: str) -> InputError:
         where = f"line {row.line}, column {self._headings[column]!r}"
         return InputError(f"{where}: {row.cells[column + 1]!r} is not a count; {reason}")
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
+from budwood.formats.cell_numbers import CellNumbers
 from budwood.formats.table import Row, format_row, parse_table
 
-_COUNT = re.compile(r"\s*(\d+)[ \t]*\n")
+_COUNT = re.compile(r"\s*+([0-9]{1,18})[ \t]*+\n")
 _LINE = re.compile(r".*\n|.+")
-_NUMBER_CELL = re.compile(r"""[\t,;| ]"?\d[\d.,]*(?:[eE][-+]?\d+)?"?(?:[\t,;| ]|$)""", re.MULTILINE)
+_NUMBER_CELL = re.compile(
+    r"""[\t,;| ]"?\d[\d.,]{0,40}(?:[eE][-+]?\d+)?"?(?:[\t,;| ]|$)""", re.MULTILINE
+)
 _ABSENT = ("", "-", "na", "n/a", "nan", "?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _ZERO = re.compile(r"-?0([.,]0*)?([eE][-+]?\d+)?")
 _STRICT_WIDTH = 10
 _TOLERANCE = 1e-5  # Relative; the two halves may have been rounded apart.
@@ -74,24 +76,14 @@ def _fault(first: str, second: str, there: float, back: float) -> InputError:
     return InputError(f"the matrix is not symmetric: {pair} is {back:g}, but the reverse {there:g}")
 
 
-def _numbers(cells: list[str], line: int) -> NDArray[np.float64]:
-    try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        return np.array([_number(cell, line) for cell in cells])
-
-
-def _number(cell: str, line: int) -> float:
-    if cell.lower() in _ABSENT:
-        return np.nan
-    if _THOUSANDS.fullmatch(cell):
-        raise InputError(f"line {line}: {cell!r} has two readings; use a point or no comma")
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        raise InputError(
-            f"line {line}: {cell!r} is not a distance; a row holds a name, then numbers"
-        ) from None
+def _numbers(cells: list[str], line: int, reader: CellNumbers) -> NDArray[np.float64]:
+    numbers = reader.read(cells, line)
+    for at in np.flatnonzero(np.isnan(numbers)).tolist():
+        if cells[at].lower() not in _ABSENT:
+            raise InputError(
+                f"line {line}: {cells[at]!r} is not a distance; a row holds a name, then numbers"
+            )
+    return numbers
 
 
 def _note_name(lines: dict[str, int], name: str, line: int) -> None:
@@ -152,6 +144,7 @@ def _phylip_rows(
     layout: _Layout,
     named: dict[str, int],
 ) -> Iterator[NDArray[np.float64]]:
+    reader = CellNumbers(",")
     for row, (number, line) in enumerate(lines):
         if row == count:
             raise InputError(f"line {number}: more follows the {count} rows of the matrix")
@@ -164,7 +157,8 @@ def _phylip_rows(
         if len(cells) != wanted:
             raise InputError(f"{name!r} (line {number}) has {len(cells)} distances, not {wanted}")
         _note_name(named, name, number)
-        yield _numbers(cells, number)
+        yield _numbers(cells, number, reader)
+    reader.check()
     if len(named) < count:
         raise InputError(f"the header declares {count} rows, but there are {len(named)}")
 
@@ -174,23 +168,27 @@ def _table(text: str) -> tuple[list[str], NDArray[np.float64]]:
     first, others = parse_table(text)
     lines: dict[str, int] = {}
     rows: dict[str, NDArray[np.float64]] = {}
+    reader = CellNumbers(",")
     for row in others:
         if not rows and _lack_names(first, row):
             raise InputError("the matrix holds only numbers; start each row with its name")
         _note_name(lines, row.cells[0], row.line)
-        rows[row.cells[0]] = _numbers(row.cells[1 : row.width], row.line)
+        rows[row.cells[0]] = _numbers(row.cells[1 : row.width], row.line, reader)
     if not rows:
         raise InputError("the table has only one row")
     corner, *columns = first.cells[: first.width]
     if corner and len(columns) == len(rows) + 1 and _ZERO.fullmatch(columns[0]):
         lines = {corner: first.line} | lines  # There is no header.
         _note_name(lines, corner, first.line)
-        rows = {corner: _numbers(columns, first.line)} | rows
+        rows = {corner: _numbers(columns, first.line, reader)} | rows
         columns = list(rows)
     elif corner and (corner in rows or max(map(len, rows.values())) > len(columns)):
         columns = [corner, *columns]  # R writes no heading over the names.
+    reader.check()
     _check_headings(first, columns, rows)
     names = list(dict.fromkeys([*columns, *rows]))
+    if len(names) ** 2 > 4 * len(text):
+        raise InputError(f"the table has {len(names):,} names, but not the distances between them")
     index = {name: at for at, name in enumerate(names)}
     values = np.full((len(names), len(names)), np.nan)
     for name, line in lines.items():

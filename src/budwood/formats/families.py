@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from budwood.core.errors import InputError
 from budwood.formats.alignment import parse_alignment, parse_sequences
-from budwood.formats.files import FilePath, TextBlocks, naming
+from budwood.formats.damage import not_text
+from budwood.formats.files import FilePath, TextBlocks, held, naming
+from budwood.formats.limits import check_held
 
 _STOCKHOLM = re.compile(r"\s*# STOCKHOLM")
 _END = re.compile(r"^[ \t]*//[ \t]*$\n?", re.MULTILINE)
@@ -55,9 +57,11 @@ def read_families(path: FilePath) -> Iterator[Family]:
         blocks = iter(TextBlocks(path, errors="replace"))  # Pfam's notes are not all UTF-8.
         first = next(blocks, "")
         if "\0" in first:
-            raise InputError("not UTF-8 text; give FASTA or an alignment, saved as UTF-8")
+            raise not_text(first[:20].encode())
         if not _STOCKHOLM.match(first):
-            yield Family(stem, *parse_sequences("".join([first, *blocks]))[:2])
+            yield Family(
+                stem, *parse_sequences("".join(held(chain([first], blocks), "the file")))[:2]
+            )
             return
         for number, (line, text) in enumerate(_alignments(chain([first], blocks))):
             ids, rows = _parse(text, line)
@@ -72,7 +76,7 @@ def read_families(path: FilePath) -> Iterator[Family]:
 def _alignments(blocks: Iterator[str]) -> Iterator[tuple[int, str]]:
     """Yield the text of each, and the line on which it starts."""
     pending: list[str] = []
-    line = 1
+    line, size = 1, 0
     for block in blocks:
         start = 0
         for end in _END.finditer(block):
@@ -80,6 +84,7 @@ def _alignments(blocks: Iterator[str]) -> Iterator[tuple[int, str]]:
             yield line, text
             line, pending, start = line + text.count("\n"), [], end.end()
         pending.append(block[start:])
+        check_held(size := len(pending[-1]) + (0 if start else size), "one alignment")
     if (rest := "".join(pending)).strip():
         yield line, rest
 

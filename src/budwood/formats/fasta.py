@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
+from budwood.formats.limits import check_held
 
 PREAMBLE = re.compile(r"\s*+(?:[;#][^\n]*+\s*+)*+")  # Blank and comment lines before any record.
 _COMMENT = re.compile(r"\n[;#][^\n]*")
@@ -39,14 +40,15 @@ _Records = tuple[list[str], list[bytes], list[tuple[str, str, str]]]  # Last: he
 
 def _chunks(blocks: Iterable[str]) -> Iterator[_Records]:
     unfinished: list[str] = []
-    done = 0
+    done = size = 0
     for block in blocks:
         cut = block.rfind("\n>") + 1
         if cut or (unfinished and block.startswith(">")):
-            text, unfinished = "".join([*unfinished, block[:cut]]), []
+            text, unfinished, size = "".join([*unfinished, block[:cut]]), [], 0
             yield (records := _records(text.removesuffix("\n"), done))
             done += len(records[0])
         unfinished.append(block[cut:])
+        check_held(size := size + len(unfinished[-1]), f"record {done + 1}")
     yield _records("".join(unfinished), done)
 
 
@@ -57,6 +59,9 @@ def _records(text: str, done: int) -> _Records:
     ids = first_words([part[0] for part in parts], done)
     bodies = [part[2] for part in parts]
     letters = "".join(bodies)
+    if "\0" in letters:
+        index = next(index for index, body in enumerate(bodies) if "\0" in body)
+        raise InputError(f"record {done + index + 1} ({ids[index]!r}) is damaged: it has NUL bytes")
     if ">" not in letters:
         if any(space in letters for space in " \t\v\f\xa0"):
             return ids, ["".join(body.split()).encode() for body in bodies], parts

@@ -1,9 +1,11 @@
 """FASTQ, in four lines a record or wrapped."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from budwood.core.errors import InputError
 from budwood.formats.fasta import first_words
+from budwood.formats.limits import check_held
 
 _Fields = tuple[list[str], list[str], list[str]]  # Headers, sequences, qualities.
 
@@ -11,17 +13,22 @@ _Fields = tuple[list[str], list[str], list[str]]  # Headers, sequences, qualitie
 def parse_fastq(blocks: Iterable[str]) -> Iterator[tuple[list[str], list[bytes], list[bytes]]]:
     """Turn blocks of whole lines into ids, sequences and qualities."""
     lines: list[str] = []
-    done = 0
-    for block in blocks:
-        lines += block.removesuffix("\n").split("\n")
+    done = size = tried = 0
+    for block in chain(blocks, [""]):
+        if block:
+            lines += block.removesuffix("\n").split("\n")
+            check_held(size := size + len(block), f"record {done + 1}")
+            if len(lines) < 2 * tried:  # Or a long, wrapped record would be read again and again.
+                continue
         (headers, sequences, qualities), used = _four_lines(lines) or _any_layout(lines, done)
         del lines[:used]
+        tried, size = len(lines), 0 if used else size
         if headers:
             ids = first_words([header[1:] for header in headers], done)
             yield ids, list(map(str.encode, sequences)), list(map(str.encode, qualities))
             done += len(ids)
-    if rest := [line for line in lines if line.strip()]:
-        raise InputError(f"record {done + 1} ({rest[0][:60]!r}) is cut short")
+    if lines := [line for line in lines if line.strip()]:
+        raise InputError(f"record {done + 1} ({lines[0][:60]!r}) is cut short")
 
 
 def _four_lines(lines: list[str]) -> tuple[_Fields, int] | None:
@@ -35,6 +42,8 @@ def _four_lines(lines: list[str]) -> tuple[_Fields, int] | None:
         and list(map(len, sequences)) == list(map(len, qualities))
         and " " not in letters
         and "\t" not in letters
+        and letters.isascii()
+        and all(map(str.isascii, qualities))
     ):
         return (headers, sequences, qualities), used
     return None
@@ -49,9 +58,11 @@ def _any_layout(lines: list[str], done: int) -> tuple[_Fields, int]:
     for number, line in enumerate(map(str.strip, lines), 1):
         fault = None
         if not header:
-            header = line
+            header, used = line, number - bool(line)
             if line and line[0] != "@":
                 fault = "does not start with '@'"
+        elif not line.isascii() and (in_quality or not line.startswith(("+", "@"))):
+            fault = "has a base or a quality that is not ASCII"
         elif in_quality:
             quality += line
             if len(quality) > len(sequence):

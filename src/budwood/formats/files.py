@@ -4,15 +4,17 @@ import hashlib
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, AnyStr, cast
 
 from xopen import xopen
 
 from budwood.core.errors import InputError
 from budwood.formats.archive import open_member, reopen_archive, split_path
+from budwood.formats.damage import explaining, not_text
+from budwood.formats.limits import check_held, check_unpacked
 
 FilePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
@@ -34,14 +36,27 @@ def naming(path: FilePath) -> Iterator[None]:
 
 def read_bytes(path: FilePath) -> bytes:
     """Read a plain or compressed file, whatever its extension; `-` is standard input."""
-    with naming(path), _open(path) as (stream, _):
-        return stream.read()
+    with naming(path):
+        return b"".join(held((block for block, _ in byte_blocks(path, _BLOCK)), "the file"))
 
 
 def read_text(path: FilePath) -> str:
     """Read as `read_bytes` does; every line end becomes `\\n`."""
     with naming(path):
-        return "".join(TextBlocks(path))
+        return "".join(held(TextBlocks(path), "the file"))
+
+
+def held(pieces: Iterable[AnyStr], what: str) -> Iterator[AnyStr]:
+    """Pass on pieces that will be joined, as long as memory allows that."""
+    size = 0
+    for piece in pieces:
+        check_held(size := size + len(piece), what)
+        yield piece
+
+
+def is_file(path: FilePath) -> bool:
+    """A pipe counts too. Unlike pathlib, os.path lets a string be too long for a file's name."""
+    return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112
 
 
 def digest(path: FilePath, algorithm: str = "sha256") -> str:
@@ -51,8 +66,8 @@ def digest(path: FilePath, algorithm: str = "sha256") -> str:
 
 
 def decode(data: bytes) -> str:
-    with _explaining():
-        return _text(io.BytesIO(data)).read()
+    with explaining():
+        return _tidy(_text(io.BytesIO(data), "strict").read())
 
 
 class TextBlocks:
@@ -63,12 +78,24 @@ class TextBlocks:
         self.share_read = 0.0  # Stays 0 for a pipe.
 
     def __iter__(self) -> Iterator[str]:
-        with _open(self._path) as (stream, raw):
-            size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+        with _open(self._path) as (stream, gauge):
             text = _text(stream, self._errors)
-            while block := text.read(_BLOCK) + text.readline():
-                self.share_read = raw.tell() / size if size else 0.0
-                yield block.replace("\ufeff", "")  # Joined files have byte-order marks inside.
+            while piece := text.read(_BLOCK):
+                if not gauge.unpacked and "\0" in piece[:4]:  # As in UTF-16.
+                    raise not_text(piece[:20].encode())
+                pieces: list[str] = []
+                while piece:
+                    self.share_read = gauge.add(len(piece))
+                    pieces.append(piece)
+                    check_held((len(pieces) - 1) * _BLOCK, "a line")
+                    piece = "" if piece.endswith("\n") else text.readline(_BLOCK)
+                if block := _tidy("".join(pieces)):
+                    yield block
+
+
+def _tidy(lines: str) -> str:
+    """Joined files have byte-order marks inside, and some systems pad a file's end."""
+    return lines.replace("\ufeff", "").rstrip("\0\x1a")
 
 
 def in_blocks(text: str) -> Iterator[str]:
@@ -81,42 +108,44 @@ def in_blocks(text: str) -> Iterator[str]:
 
 
 def byte_blocks(path: FilePath, size: int) -> Iterator[tuple[bytes, float]]:
-    """Yield a regular file's unpacked bytes, each block with the share of the file read so far."""
-    with _open(path) as (stream, raw):
-        whole = os.fstat(raw.fileno()).st_size
+    """Yield a file's unpacked bytes, each block with the share of the file read so far."""
+    with _open(path) as (stream, gauge):
         while block := stream.read(size):
-            yield block, raw.tell() / whole
+            yield block, gauge.add(len(block))
 
 
-def _text(stream: IO[bytes], errors: str = "strict") -> IO[str]:
+def _text(stream: IO[bytes], errors: str) -> IO[str]:
     return io.TextIOWrapper(stream, encoding="utf-8-sig", errors=errors)
 
 
-@contextmanager
-def _explaining() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 20) : error.end + 20]
-        raise InputError(f"not UTF-8 text, near {near!r}; save it as UTF-8") from error
-    except Exception as error:  # Each decompressor has exception classes of its own.
-        reason = getattr(error, "strerror", None) or f"cut short or damaged ({error})"
-        raise InputError(f"cannot be read: {reason}") from error
+class _Gauge:
+    """Compare what has been unpacked with what has been read of the file on disk."""
+
+    def __init__(self, raw: IO[bytes]) -> None:
+        self._raw = raw
+        self._size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
+        self._is_gzip = bool(self._size) and os.pread(raw.fileno(), 2, 0) == b"\x1f\x8b"
+        self.unpacked = 0
+
+    def add(self, count: int) -> float:
+        """Return the share of the file that has been read, or 0 for a pipe."""
+        self.unpacked += count
+        if not self._size:
+            return 0.0
+        check_unpacked(self.unpacked, position := self._raw.tell(), deflated=self._is_gzip)
+        return position / self._size
 
 
 @contextmanager
-def _open(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """Yield the unpacked stream, and the file beneath it."""
+def _open(path: FilePath) -> Iterator[tuple[IO[bytes], _Gauge]]:
     with _stored(path) as (packed, raw), xopen(packed, "rb", threads=0) as stream:
-        yield stream, raw
+        yield stream, _Gauge(raw)
 
 
 @contextmanager
 def _stored(path: FilePath) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yield the file, or the member of an archive, and the file on disk."""
-    with _explaining(), ExitStack() as stack:
+    with explaining(), ExitStack() as stack:
         piped = str(path) == STANDARD_INPUT
         on_disk, member = split_path(Path(path))
         source = sys.stdin if piped else stack.enter_context(on_disk.open("rb"))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _RANK_OF_PREFIX |= {f"d_{index}": index for index in range(len(RANKS))}
 _PREFIX = re.compile(r"(d_\d+|[a-z]{1,3})__|([a-z]):", re.IGNORECASE)
 _SEPARATOR = re.compile(r";|[,|]\s*(?=[a-z]{1,2}__|[a-z]:)", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"\([\d.]+\)$")
+_NUMBER = re.compile(r"\d++(?:\.\d++)?")
 _ABOVE_DOMAIN = {"root", "cellular organisms"}
 _SILVA_ID = re.compile(r"\w+\.\d+\.\d+")
 _SILVA_COLUMNS = ("primaryaccession", "start", "stop", "path", "organismname")
@@ -29,6 +31,7 @@ _IN_HEADER = (  # SINTAX; prefixed ranks after a space or a bar; bare names afte
     re.compile(r"(\S+?)(?:\||\s(?:.*?\s)??)((?:d|k|sk|D_0)__.*?)(?:\s+\[\w+=.*|\|SH\d.*)?"),
     re.compile(r"(\S+)\s+((?:[A-Z][a-z]+|cellular organisms);.*)"),
 )
+_LONGEST_HEADER = 2000  # Characters in which a lineage is sought.
 _NO_NAME = {"na", "n/a", "nan", "none", "null", "-", "__"} | {
     *("unassigned", "unclassified", "uncultured", "unidentified", "unknown")
 }
@@ -89,7 +92,7 @@ class _Layout(NamedTuple):
 
 def _entries(text: str) -> Iterator[tuple[int, str, Lineage]]:
     """Yield each row's line, id and lineage. Rows that say the same share one object."""
-    first, rows = parse_table(text)
+    first, rows = parse_table(text, (*_LINEAGE_HEADINGS, *_RANK_HEADINGS[0]))
     if None not in (columns := [first.find([name]) for name in _SILVA_COLUMNS]):
         for row in rows:
             *place, path, organism = map(row.cell, columns)
@@ -120,7 +123,7 @@ def parse_lineage(text: str) -> Lineage:
 def split_header(header: str) -> tuple[str, Lineage] | None:
     """Return the id and the lineage of a FASTA header, if it has a lineage."""
     for pattern in _IN_HEADER:
-        if found := pattern.fullmatch(header.strip()):
+        if found := pattern.fullmatch(header[:_LONGEST_HEADER].strip()):
             name, text = found.groups()
             is_silva = pattern is _IN_HEADER[-1] and _SILVA_ID.fullmatch(name)
             return name, _silva_lineage(text) if is_silva else parse_lineage(text)
@@ -169,7 +172,7 @@ def _id(cell: str) -> str:
 
 def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
     cell = row.cell(column)
-    if cell.isdigit():
+    if _NUMBER.fullmatch(cell):
         raise InputError(f"expected a lineage, not the number {cell}")
     in_columns = _PREFIX.match(row.cell(2)) or (
         row.cell(2)[:1].isalpha() and not _PREFIX.match(cell)
@@ -181,7 +184,11 @@ def _lineage_cell(row: Row, column: int | None, headed: bool) -> str:
 
 def _fields(text: str) -> list[str]:
     text = text.rpartition("tax=")[2]
-    return _SEPARATOR.split(text) if "," in text or "|" in text else text.split(";")
+    if "," not in text and "|" not in text:
+        return text.split(";")
+    if ";" in text or _PREFIX.match(text):
+        return _SEPARATOR.split(text)
+    return text.split("|" if "|" in text else ",")
 
 
 def _taxids(cell: str) -> list[int]:
@@ -196,7 +203,7 @@ def _taxids(cell: str) -> list[int]:
 @lru_cache(maxsize=1 << 14)
 def _field(field: str) -> tuple[str, str]:
     """Split one rank's text into its prefix and its name."""
-    field = field.strip()
+    field = normalize("NFC", field.strip())  # macOS saves an accent apart from its letter.
     prefix = _PREFIX.match(field)
     name = _CONFIDENCE.sub("", field[prefix.end() if prefix else 0 :]).strip('" ')
     letters = (prefix[1] or prefix[2]).lower() if prefix else ""

@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from budwood.core.errors import InputError
-from budwood.formats.files import FilePath, naming, read_bytes
+from budwood.formats.files import FilePath, TextBlocks, held, naming
+from budwood.formats.paml import parse_paml
 
-_NUMBER = r"-?\d+\.?\d*(?:[eE][-+]?\d+)?"
+LONGEST_MODEL = 10_000  # Characters; twice a protein matrix written with every digit.
+_NUMBER = r"-?\d++\.?\d*+(?:[eE][-+]?\d++)?"
 _ROW = rf"((?:[ \t]+{_NUMBER})+)"
 BASE_PAIRS = ("ac", "ag", "at", "cg", "ct", "gt")
 _PLACEHOLDER = "the file's gamma shape of 1.000000 is a placeholder, so it is fitted"
@@ -30,14 +32,20 @@ class ModelFile:
     text: str
     notes: tuple[str, ...] = ()  # For the user, where the string is not simply the file's.
     fitted: bool = True  # False for a bare string; else a tree was fitted along with it.
+    is_matrix: bool = False  # Its values belong to no tree, like those of a named matrix.
 
 
 def read_model_file(path: FilePath) -> ModelFile:
     # Logs quote paths, in whatever encoding their machine had.
-    text = "\n".join(read_bytes(path).decode("utf-8-sig", "replace").splitlines())
     with naming(path):
+        text = "".join(held(TextBlocks(path, errors="replace"), "the file"))
+        if text.lstrip().startswith("{"):
+            return _read_pplacer(text)
+        # Long lines list columns or trees; they and blank ones would only slow the patterns.
+        lines = (line for line in text.split("\n") if line.strip())
+        text = "".join(f"{line[: LONGEST_MODEL + 1]}\n" for line in lines)
         for mark, read in (
-            (r"\A\s*\{", _read_pplacer),
+            (r"\A\s*+[\d.][-+\d.eE]*+\s++[\d.]", _read_paml),
             (r"This is RAxML version", _read_raxml),
             (r"^RAxML-NG v", _read_raxml_ng_log),
             (r"^IQ-TREE ", _read_iqtree),
@@ -92,18 +100,35 @@ def _written_as_gtr(matrix: str) -> tuple[str, ...]:
 def _refuse_partitions(count: int) -> None:
     if count > 1:
         raise InputError(
-            f"the model is partitioned ({count} partitions), which is not supported; "
-            "give one model for all columns, or none to have it fitted"
+            f"the model is partitioned ({count} partitions); "
+            "partitions work only for a reference (place, profile, build), and there from a "
+            "partition file, a bestModel or best_model.nex, not from a log"
         )
+
+
+def _read_paml(text: str) -> ModelFile:
+    rates, frequencies = parse_paml(text)
+    text = _term("PROTGTR", rates) + _term("+FU", frequencies)
+    return ModelFile(
+        text,
+        ("the matrix has no rates across columns; +G after its name adds them",),
+        fitted=False,
+        is_matrix=True,
+    )
 
 
 def _read_best_model(text: str) -> ModelFile:
     lines = ["".join(line.split()) for line in text.splitlines() if line.strip()]
-    found = [re.fullmatch(r"([A-Za-z][^=]*?)(,[^={}]*=[\d,/\\-]+)?", line) for line in lines]
-    if not found or not all(found) or (len(found) > 1 and "=" not in text):
+    found = [
+        re.fullmatch(r"([A-Za-z](?:[^=,{]|\{[^{}=]*+\}?)*+)(,[^={}]*+=[\d,/\\-]++)?", line)
+        for line in lines
+    ]
+    if not found:
+        raise InputError("this is not a model file: it is empty")
+    if not all(found) or (len(found) > 1 and "=" not in text):
         raise InputError(
             "this is not a model file; give RAxML's info file, RAxML-NG's bestModel or log, "
-            "IQ-TREE's .iqtree report or FastTree's -log file"
+            "IQ-TREE's .iqtree report, FastTree's -log file or a matrix in PAML's layout"
         )
     _refuse_partitions(len(found))
     assert found[0]
@@ -207,13 +232,11 @@ def _read_iqtree(text: str) -> ModelFile:
         frequencies = "+FE"
     rates = _all(rf"^\s*[ACG]-[CGT]: *({_NUMBER})", block)
     notes = _written_as_gtr(matrix) if len(rates) == 6 else ()
-    triangle = _last(r"in PAML format.*\n([-+\d\s.e]+)", block).split()
+    triangle = _last(r"in PAML format.*\n([-+\d\s.e]+)", block)
     if len(rates) == 6:
         matrix = _term("GTR", rates)
-    elif len(triangle) == 210:
-        pairs = [(low, high) for low in range(20) for high in range(low + 1, 20)]
-        matrix = _term("PROTGTR", [triangle[high * (high - 1) // 2 + low] for low, high in pairs])
-        frequencies = _term("+FU", triangle[190:])
+    elif triangle:
+        matrix, frequencies = _read_paml(triangle).text, ""
     variation = "" if others else _iqtree_variation(block)
     return ModelFile(matrix + frequencies + variation + others, notes)
 
@@ -243,7 +266,7 @@ def _read_fasttree(text: str) -> ModelFile:
         rates = _required(rf"^GTR(?:Rates| rates\(.*\)){_ROW}", text, "the line GTRRates")
         frequencies = _last(rf"^GTR(?:Freq| [Ff]requencies\S*(?: C G T\))?){_ROW}", text)
         matrix = _term(matrix, rates) + (_term("+FU", frequencies) or "+FC")
-    if shape := _last(rf"^Gamma\(?20.*?[Aa]lpha[ \t=]+({_NUMBER})", text):
+    if shape := _last(rf"^Gamma\(?\d+(?:LogLk|\)).*?[Aa]lpha[ \t=]+({_NUMBER})", text):
         return ModelFile(matrix + _term("+G4m", shape))
     if "CAT" not in line:
         return ModelFile(matrix)
@@ -264,7 +287,7 @@ def _read_pplacer(text: str) -> ModelFile:
         gamma, shape = f"+G{model['gamma']['n_cats']}m", model["gamma"]["alpha"]
     except KeyError as error:
         raise InputError(f"pplacer's model file lacks the key {error}") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"this is not pplacer's model file ({error})") from error
     if shape == 1:
         return ModelFile(matrix + gamma, (_PLACEHOLDER,))

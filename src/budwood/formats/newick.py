@@ -31,6 +31,7 @@ _COMMENT = re.compile(r"\[[^\]]*\]")
 _EDGE_TAG = re.compile(r"[\[{]([0-9]{1,18})[\]}]\s*+$")
 _DECIMAL_COMMA = re.compile(r":\s*+-?\d++,\d++(?:[eE][-+]?\d++)?\s*+")
 _NEEDS_QUOTES = r"""[\s()\[\]{}',:;="\\]"""
+_MOST_NODES = 50_000_000
 _WRITTEN_AT_ONCE = 1 << 16  # Nodes.
 
 
@@ -56,6 +57,7 @@ def parse_newick(text: str, first_line: int = 1) -> Tree:
 
 
 def parse_newicks(text: str) -> Iterator[Tree]:
+    _check_size(text)
     at = _next_tree(text, 0)
     while at < len(text):
         tree, _, at = _parse(text, _PLAIN_NODE, at, 1)
@@ -78,10 +80,16 @@ def _parse_only(
         raise InputError("there is no tree")
     if text.lstrip()[:6].upper() == "#NEXUS":
         raise InputError("this is NEXUS; save the tree as Newick")
+    _check_size(text)
     tree, tags, at = _parse(text, pattern, 0, first_line)
     if at < len(text):
         raise _fault(text, first_line, at, "more follows the first tree; give exactly one")
     return tree, tags
+
+
+def _check_size(text: str) -> None:
+    if len(text) > _MOST_NODES and max(text.count(","), text.count("(")) > _MOST_NODES:
+        raise InputError(f"the limit is {_MOST_NODES:,} tips, and as many inner nodes, in a file")
 
 
 def _next_tree(text: str, at: int) -> int:
@@ -98,15 +106,16 @@ def _parse(
     labels: list[str] = []
     lengths, parent, tags = array("d"), array("i"), array("q")
     tagged, last_tail = pattern is _TAGGED_NODE, ""
-    clades: list[list[int]] = []  # The children so far of each open parenthesis.
+    orphans: list[int] = []
+    clades: list[int] = []  # For each open parenthesis, where its children start in `orphans`.
     closed: list[int] = []
     for node, match in enumerate(pattern.finditer(text, start)):
         opened, quoted, bare, tail, length, end = match.groups()
         if opened:
             if closed:
                 raise fault(match.start(), "a comma is missing")
-            for _ in range((_COMMENT.sub("", opened) if "[" in opened else opened).count("(")):
-                clades.append([])
+            count = (_COMMENT.sub("", opened) if "[" in opened else opened).count("(")
+            clades += [len(orphans)] * count
         if end is None:
             raise fault(match.end(), "this is not Newick; a name may need quotes")
         try:
@@ -121,7 +130,10 @@ def _parse(
             and _DECIMAL_COMMA.fullmatch(f"{last_tail},{bare}")
         ):
             raise fault(match.start(), "write branch lengths without a decimal comma")
-        labels.append(quoted.replace("''", "'") if quoted else bare.rstrip() if bare else "")
+        if bare:  # Mail and editors wrap lines anywhere.
+            labels.append(bare.rstrip().replace("\n", ""))
+        else:
+            labels.append(quoted.replace("''", "'") if quoted else "")
         lengths.append(value)
         last_tail = tail
         if tagged:
@@ -133,8 +145,10 @@ def _parse(
             raise fault(match.end() - 1, "the parentheses do not match")
         if not clades:
             break
-        clades[-1].append(node)
-        closed = clades.pop() if end == ")" else []
+        orphans.append(node)
+        closed = orphans[clades.pop() :] if end == ")" else []
+        if closed:
+            del orphans[-len(closed) :]
     if len(parent) == 1 and not end:
         raise fault(start, "this is not Newick")
     tree = Tree(np.array(parent, np.int32), np.array(lengths), labels)

@@ -21,8 +21,9 @@ _WORD = re.compile(rf"{_QUOTED}|\S+")
 _LISTED = re.compile(rf"{_QUOTED}|[^\s,]+")
 _SETTING = re.compile(r"""(\w+)(?:\s*=\s*("[^"]*"|'[^']*'|\S+))?""")
 _CHOICE = re.compile(r"[{(]([^{}()]*)[})]")
-_POSTERIOR = re.compile(r"[&,](?:posterior|prob)=(\d[\d.]*(?:[eE][-+]?\d+)?)")
+_POSTERIOR = re.compile(r"[&,](?:posterior|prob)=(\d+\.?\d*(?:[eE][-+]?\d+)?)")
 _TREE_NAME = re.compile(rf"(?:{_QUOTED}|[^='])*+=")
+_COUNT = re.compile(r"[0-9]{1,18}")
 _NUCLEOTIDES = ("dna", "rna", "nucleotide")
 
 
@@ -130,7 +131,7 @@ def parse_nexus_matrix(text: str) -> tuple[list[str], list[bytes], list[int]]:
     for (name, _, line), row in zip(records, rows, strict=True):
         if len(row) != width:
             raise InputError(f"NCHAR is {width}, but {name!r} (line {line}) has {len(row)} columns")
-    if settings.get("ntax", "").isdecimal() and int(settings["ntax"]) != len(rows):
+    if _COUNT.fullmatch(settings.get("ntax", "")) and int(settings["ntax"]) != len(rows):
         raise InputError(f"NTAX is {settings['ntax']}, but the matrix has {len(rows)} rows")
     return [r[0] for r in records], [row.encode() for row in rows], [r[2] for r in records]
 
@@ -139,7 +140,7 @@ def _check_settings(settings: dict[str, str]) -> None:
     kind = settings.get("datatype", "dna")
     if kind.lower() not in (*_NUCLEOTIDES, "protein"):
         raise InputError(f"DATATYPE={kind} is not supported; it must be DNA, RNA or protein")
-    if not settings.get("nchar", "").isdecimal():
+    if not _COUNT.fullmatch(settings.get("nchar", "")):
         raise InputError("the matrix needs DIMENSIONS NCHAR=...")
     if settings.get("transpose", "no").lower() != "no":
         raise InputError("TRANSPOSE is not supported; save the matrix with a row for each taxon")
@@ -182,8 +183,10 @@ def _sequential(matrix: _Command, width: int) -> list[_Record]:
         # A line that would overfill a short row starts the next, and the short row is reported.
         if filled and filled + sum(sizes) > width:
             filled = width
+        later = sum(sizes)
         for at, (word, size) in enumerate(zip(words, sizes, strict=True)):
-            if filled == width and (at == 0 or sum(sizes[at + 1 :]) >= width):
+            later -= size
+            if filled == width and (at == 0 or later >= width):
                 records.append((_unquote(word), [], number))
                 filled = 0
             else:

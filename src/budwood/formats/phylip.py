@@ -6,7 +6,7 @@ from string import ascii_letters
 
 from budwood.core.errors import InputError
 
-PHYLIP_HEADER = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \tA-Za-z]*\n")
+PHYLIP_HEADER = re.compile(r"\s*+([0-9]{1,18})[ \t]++([0-9]{1,18})[ \tA-Za-z]*+\n")
 _STRICT_WIDTH = 10
 _ROW_LETTERS = f"{ascii_letters}-.~?*".encode()
 

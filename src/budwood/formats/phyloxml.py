@@ -1,5 +1,6 @@
 """phyloXML, written."""
 
+import re
 from collections.abc import Iterator
 from math import isnan
 from xml.sax.saxutils import escape
@@ -7,6 +8,7 @@ from xml.sax.saxutils import escape
 from budwood.core.tree import Tree
 
 _CLOSE = -1
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def format_phyloxml(tree: Tree) -> Iterator[str]:
@@ -18,7 +20,8 @@ def format_phyloxml(tree: Tree) -> Iterator[str]:
         if (node := waiting.pop()) == _CLOSE:
             yield "</clade>\n"
             continue
-        name = f"<name>{escape(tree.labels[node])}</name>" if tree.labels[node] else ""
+        label = escape(_NOT_XML.sub("\ufffd", tree.labels[node]))
+        name = f"<name>{label}</name>" if label else ""
         length = "" if isnan(lengths[node]) else f"<branch_length>{lengths[node]!r}</branch_length>"
         yield f"<clade>{name}{length}"
         waiting += [_CLOSE, *reversed(children[offsets[node] : offsets[node + 1]])]

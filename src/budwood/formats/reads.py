@@ -10,7 +10,7 @@ from budwood.core.errors import InputError
 from budwood.formats.alignment import has_alignment_header, parse_alignment
 from budwood.formats.fasta import PREAMBLE, parse_fasta
 from budwood.formats.fastq import parse_fastq
-from budwood.formats.files import FilePath, TextBlocks, describe, naming
+from budwood.formats.files import FilePath, TextBlocks, describe, held, naming
 
 _CHUNK_LETTERS = 2_000_000  # Keeps memory level when reads are long.
 _LOOK_AHEAD = 100  # Records from which interleaving is judged.
@@ -148,7 +148,7 @@ def _parse(path: FilePath, text: TextBlocks) -> Generator[tuple[list[Any], ...],
         for block in blocks:
             first = PREAMBLE.sub("", block, count=1)
             if has_alignment_header(block):
-                yield parse_alignment("".join([block, *blocks]))
+                yield parse_alignment("".join([block, *held(blocks, "the file")]))
             elif first.startswith(">"):
                 yield from parse_fasta(chain([first], blocks))
             elif first.startswith("@"):

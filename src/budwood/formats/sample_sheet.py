@@ -6,7 +6,7 @@ from os.path import expanduser, expandvars
 from pathlib import Path
 
 from budwood.core.errors import InputError
-from budwood.formats.files import FilePath, naming, read_text
+from budwood.formats.files import FilePath, is_file, naming, read_text
 from budwood.formats.samples import Sample
 from budwood.formats.table import Row, parse_table
 
@@ -28,7 +28,7 @@ def read_sample_sheet(path: FilePath, *, confined: bool = False) -> list[Sample]
     """
     text = read_text(path)
     with naming(path):
-        header, rest = parse_table(text)
+        header, rest = parse_table(text, _NAME)
         rows = [row for row in rest if not row.cell(0).startswith("#")]
         if not rows:
             raise InputError("the sheet lists no samples")
@@ -109,7 +109,7 @@ class _Finder:
                 "name each file without its folder"
             )
         places = (self._folder / expanded, Path(expanded))
-        file = next((place for place in places if place.exists() and not place.is_dir()), None)
+        file = next(filter(is_file, places), None)
         if file is None:
             raise InputError(f"line {row.line}: there is no file {places[0]}")
         if file.resolve() in self._lines:

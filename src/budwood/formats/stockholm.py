@@ -5,7 +5,7 @@ import re
 from budwood.core.errors import InputError
 
 BLOCKS_HEADER = re.compile(
-    r"\s*(?:(# STOCKHOLM)|CLUSTAL|[^\n>@#;]{0,40}(?:sequence alignment|alignment in Clustal)).*"
+    r"\s*+(?:(# STOCKHOLM)|CLUSTAL|[^\n>@#;]{0,40}(?:sequence alignment|alignment in Clustal)).*"
 )
 _CONSERVATION = " \t*:."
 
@@ -19,7 +19,7 @@ def parse_blocks(text: str) -> tuple[list[str], list[bytes], list[int]]:
     block: dict[str, int] = {}
     ended = False
     for number, line in enumerate(text[header.end() :].split("\n"), header[0].count("\n") + 1):
-        if not line.strip(_CONSERVATION):
+        if not line.strip(_CONSERVATION).strip():
             block = {}
             continue
         if ended:

@@ -49,8 +49,13 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading).casefold()
 
 
-def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
-    """Return the first row and the others, without titles, comments, blank rows and margins."""
+def parse_table(text: str, headings: Collection[str] = ()) -> tuple[Row, Iterator[Row]]:
+    """Return the first row and the others, without titles, comments, blank rows and margins.
+
+    A first row with empty cells is a title too, if only the next has one of the `headings`.
+    """
+    if not text or text.isspace():
+        raise InputError("expected a table, but the file is empty")
     if any(mark in text for mark in "\x00\x1b`"):
         text = _NOT_CONTENT.sub("", text)
     delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
@@ -69,7 +74,11 @@ def parse_table(text: str) -> tuple[Row, Iterator[Row]]:
     first = next((row for row in rows if row.width >= max(2, width - 1)), None)
     if first is None:
         raise InputError("the table holds only comments")
-    return first, (row for row in rows if row.cells != first.cells)
+    below = list(islice(rows, 1))
+    is_spread = "" in first.cells and first.find(headings) is None
+    if is_spread and below and below[0].find(headings) is not None:
+        first = below.pop()
+    return first, (row for row in chain(below, rows) if row.cells != first.cells)
 
 
 def format_row(cells: Sequence[object]) -> str:

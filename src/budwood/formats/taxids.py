@@ -28,7 +28,7 @@ def read_taxid_map(path: FilePath, wanted: Collection[str]) -> dict[str, str]:
     """Read the wanted ids' taxids from two columns, `seq_info` or `accession2taxid`."""
     text = read_text(path)
     with naming(path):
-        first, rows = parse_table(text)
+        first, rows = parse_table(text, ["taxid", "ncbitaxid"])
         taxid_column, id_column = first.find(["taxid", "ncbitaxid"]), first.find(_ID_HEADINGS)
         if taxid_column is None:
             if not first.cell(1).isdigit():

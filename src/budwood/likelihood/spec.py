@@ -1,15 +1,15 @@
 """What the user asks for: a model's name, a string in RAxML-NG's notation, or a file."""
 
 import math
-import os
 import re
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from enum import Flag, auto
 
 from budwood.core.errors import InputError
-from budwood.formats.files import FilePath, naming
-from budwood.formats.model_files import read_model_file
+from budwood.formats.files import FilePath, is_file, naming, read_text
+from budwood.formats.model_files import LONGEST_MODEL, read_model_file
+from budwood.formats.paml import leading_numbers
 from budwood.likelihood.matrices import Matrix, find_matrix, matrix_names
 from budwood.likelihood.model import FreeRates, Gamma, Model
 
@@ -19,12 +19,22 @@ SHAPE_RANGE = (0.005, 1e6)  # Below it the categories' rates underflow.
 _TERM = re.compile(r"([^{}+]+)((?:\{[^{}]*\})*)")
 _PLUS = re.compile(r"\+(?![^{]*\})")  # Not the sign of an exponent.
 _COLUMNS = re.compile(r",[^{}=]*=[\d-]+$")  # Ends the line of a bestModel file.
+_BRACED = re.compile(r"\{([^{}]*)\}")
+_OWN_MATRIX = re.compile(  # A file, then terms.
+    r"(?:PROTGTR\{([^{}]+)\}|([^{}]+?))((?:\+[FIGR][A-Z]?\d*[AM]?(?:\{[^{}]*\})*+){0,4})", re.I
+)
+_NOT_PATH = re.compile(r"^(?:Q|QC|G)\.[a-z_]+|\+ASC_\w*|\{[^}]*\}?|,[^{}=,]*=.*", re.I)
+_REFUSED = {
+    "mixture": r"LG4[MX]|C[1-6]0|EX[23]|EHO|UL[23]|EX_EHO|CF4|MIX",
+    "non-reversible": r"NQ\.[a-z]+|UNREST|NONREV|(?:RY|WS|MK)?\d{1,2}\.\d{1,2}[a-c]?",
+    "codon or morphological": r"GY|MG|KOSI07|SCHN05|BIN|JC2|GTR2|MK|ORDERED|MULTI\d+_(?:MK|GTR)",
+}
 _KINDS = {
     "F": re.compile(r"F[CEOUQ]?"),
     "I": re.compile(r"I[COU]?"),
-    "G": re.compile(r"G(\d*)([AM]?)"),
-    "R": re.compile(r"R(\d*)"),
-    "B": re.compile(r"BU?"),
+    "G": re.compile(r"G(\d{0,9})([AM]?)"),
+    "R": re.compile(r"R(\d{0,9})"),
+    "B": re.compile(r"B[OU]?"),
 }
 
 
@@ -55,21 +65,47 @@ class ModelSpec:
 
 def resolve_model(value: FilePath) -> ModelSpec:
     """Read a file if there is one by that name, and otherwise take the value as a string."""
-    # Unlike pathlib, os.path lets a string be too long for a file's name.
-    is_file = os.path.exists(value) and not os.path.isdir(value)  # noqa: PTH110, PTH112
-    if isinstance(value, str) and not is_file and not _looks_like_path(value):
-        return parse_model(value)
+    if isinstance(value, str) and not is_file(value):
+        if (spelled := _spell_out_files(value)) != value:
+            spec, typed = parse_model(spelled), _BRACED.findall(value)
+            is_named = all(map(is_file, typed))  # Values from a file belong to no tree.
+            return replace(spec, free=spec.free | Part.LENGTHS) if is_named else spec
+        if not _looks_like_path(value):
+            return parse_model(value)
     found = read_model_file(value)
     with naming(value):
         spec = parse_model(found.text)
     free = spec.free & ~Part.LENGTHS if found.fitted else spec.free
-    return replace(spec, free=free, notes=found.notes)
+    return replace(spec, free=free | Part.LENGTHS if found.is_matrix else free, notes=found.notes)
+
+
+def _spell_out_files(text: str) -> str:
+    """Put values for IQ-TREE's `my.dat+G`, and RAxML-NG's `PROTGTR{my.dat}` and `+FU{my.txt}`."""
+    own = _OWN_MATRIX.fullmatch(text)
+    if own and is_file(name := own[1] or own[2]) and not find_matrix(name):
+        found = read_model_file(name)
+        if not found.is_matrix:
+            raise InputError(f"{name}: terms may follow only a matrix in PAML's layout")
+        has_frequencies = "+F" in own[3].upper()
+        text = (found.text.partition("+FU")[0] if has_frequencies else found.text) + own[3]
+
+    def values(braced: re.Match[str]) -> str:
+        if not is_file(braced[1]) or leading_numbers(braced[1]):
+            return braced[0]
+        return "{" + "/".join(leading_numbers(read_text(braced[1]))) + "}"
+
+    return _BRACED.sub(values, text)
 
 
 def _looks_like_path(text: str) -> bool:
     """Outside braces, only a few names of models hold the punctuation of paths."""
-    rest = re.sub(r"^Q\.[a-z_]+|\+ASC_\w*|\{[^}]*\}?|,[^{}]*=.*", "", text, flags=re.IGNORECASE)
-    return bool(re.search(r"[./\\_~]", rest))
+    return not _refused_kind(text.partition("+")[0]) and bool(
+        re.search(r"[./\\_~]", _NOT_PATH.sub("", text))
+    )
+
+
+def _refused_kind(name: str) -> str | None:
+    return next((kind for kind, names in _REFUSED.items() if re.fullmatch(names, name, re.I)), None)
 
 
 def parse_model(text: str) -> ModelSpec:
@@ -78,6 +114,8 @@ def parse_model(text: str) -> ModelSpec:
     A tree's lengths belong with the values that they were fitted under, so they are free only
     if the string has none.
     """
+    if len(text) > LONGEST_MODEL:
+        raise InputError(f"the model {text[:30]!r}... is longer than {LONGEST_MODEL:,} characters")
     terms = _PLUS.split(_COLUMNS.sub("", "".join(text.split())))
     first, *others = (_split_term(term, text) for term in terms)
     spec = _matrix_spec(_known_matrix(first[0]), first[1])
@@ -135,6 +173,8 @@ def _shares(term: str, lists: _Lists, count: int) -> tuple[float, ...]:
 def _known_matrix(name: str) -> Matrix:
     matrix = find_matrix(name)
     if matrix is None:
+        if kind := _refused_kind(name):
+            raise InputError(f"{name!r} is a {kind} model, and those are not supported")
         names = {known.upper(): known for known in matrix_names()}
         close = [names[key] for key in get_close_matches(name.upper(), names)]
         raise InputError(
@@ -215,6 +255,8 @@ def _add_free_rates(spec: ModelSpec, match: re.Match[str], lists: _Lists) -> Mod
 
 
 def _add_scale(spec: ModelSpec, match: re.Match[str], lists: _Lists) -> ModelSpec:
+    if not lists and match[0] != "BU":  # A fitted factor adds nothing to fitted lengths.
+        return spec
     return replace(spec, model=replace(spec.model, scale=_shares(f"+{match[0]}", lists, 1)[0]))
 
 
