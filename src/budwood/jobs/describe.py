@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from budwood.core.errors import some
 from budwood.formats.files import FilePath
 from budwood.jobs.build.checks import (
     Expectation,
@@ -17,6 +18,7 @@ from budwood.jobs.indexes import is_indexed
 from budwood.jobs.listing import Kind, Listing, Marker, read_listing
 from budwood.jobs.parts import read_marker
 from budwood.jobs.references import EMBEDDED
+from budwood.likelihood.partition_spec import AnySpec, PartitionSpec
 from budwood.likelihood.spec import Part
 
 
@@ -84,17 +86,22 @@ def describe_reference(reference: FilePath | None = None) -> Description:
 
 def _describe(listing: Listing, marker: Marker) -> MarkerDescription:
     parts, spec = read_marker(listing, marker)
-    is_whole = spec is not None and not (spec.free | spec.counted) & ~Part.LENGTHS
     return MarkerDescription(
         marker.name or parts.marker,
         parts.alphabet.name,
         len(parts.codes),
         parts.codes.shape[1],
-        str(spec.model) if spec and is_whole else None,
+        _model_if_whole(spec) if spec else None,
         is_indexed(marker),
         parts.taxonomy.counts() if parts.taxonomy else {},
         count_findings(read_findings(marker.files.get("checks"))),
     )
+
+
+def _model_if_whole(spec: AnySpec) -> str | None:
+    if isinstance(spec, PartitionSpec):
+        return f"partitions {some([entry.name for entry in spec.entries])}"
+    return None if (spec.free | spec.counted) & ~Part.LENGTHS else str(spec.model)
 
 
 def _counts(counts: dict[str, int]) -> str:

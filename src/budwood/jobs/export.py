@@ -102,7 +102,7 @@ def _for_pplacer(reference: Reference, threads: int) -> tuple[Reference, GammaMo
     order = [row_of[name] for name in tree.tip_names]
     codes, taxonomy = codes[order], reference.taxonomy
     taxonomy = taxonomy and replace(taxonomy, of_tip=taxonomy.of_tip[order])
-    if not _suits_pplacer(model):
+    if not (isinstance(model, Model) and _suits_pplacer(model)):
         name = "GTR+FC+G" if model.alphabet is DNA else "LG+G"
         log.warning("pplacer cannot take the model %s, so %s is fitted instead", model, name)
         tree, model = fit(tree, codes, model.alphabet, parse_model(name), threads=threads)

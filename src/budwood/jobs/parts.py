@@ -23,8 +23,8 @@ from budwood.formats.taxids import read_taxid_map, resolve_taxids
 from budwood.formats.tree_files import read_tree
 from budwood.jobs.listing import Listing, Marker
 from budwood.jobs.sources import Records, each_record, is_path
+from budwood.likelihood.partition_spec import AnySpec, resolve_reference_model
 from budwood.likelihood.patterns import row_blocks
-from budwood.likelihood.spec import ModelSpec, resolve_model
 
 Lineages = FilePath | Mapping[str, str]
 Faults = dict[str, list[str]]  # What is wrong, and the names that it is wrong with.
@@ -166,7 +166,7 @@ def read_marker(
     marker: Marker,
     lineages: Mapping[str, Lineage] | None = None,
     taxonomy_name: str = "",
-) -> tuple[Parts, ModelSpec | None]:
+) -> tuple[Parts, AnySpec | None]:
     """Read the parts of a stored marker; `lineages` replace its own."""
     files = marker.files
     marker.warn_of_stale_sums()
@@ -176,7 +176,7 @@ def read_marker(
     elif lineages is None and "taxids" in files:
         source = partial(lineages_by_taxid, files["taxids"], files["taxa"])
         taxonomy_name = str(files["taxids"])
-    spec = resolve_model(files["model"]) if "model" in files else None
+    spec = resolve_reference_model(files["model"]) if "model" in files else None
     parts = read_parts(
         *(files["alignment"], files["tree"], source),
         taxonomy_name=taxonomy_name,

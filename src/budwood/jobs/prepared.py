@@ -17,7 +17,7 @@ from budwood.formats.newick import format_newick
 from budwood.inference.footprints import Shape, of_fit
 from budwood.jobs.listing import checksum_of
 from budwood.jobs.parts import Parts
-from budwood.likelihood.spec import ModelSpec
+from budwood.likelihood.partition_spec import AnySpec, unpartitioned
 from budwood.reference.footprints import TIP_BYTES, of_index, usual_residues
 from budwood.reference.index import INDEX_VERSION, Index, build_index
 from budwood.reference.reference import Reference
@@ -58,7 +58,7 @@ class Recipe(NamedTuple):
 
 def threads_for_indexing(
     parts: Parts,
-    spec: ModelSpec | None,
+    spec: AnySpec | None,
     recipe: Recipe,
     is_calibrated: bool,
     threads: int,
@@ -73,21 +73,26 @@ def threads_for_indexing(
         calibrates=labelled and not is_calibrated,
     )
     if needs_fitting(parts.tree, spec):
-        rates = 4 if spec is None else len(spec.model.rates)
-        stages += of_fit(Shape(tips, columns, columns, parts.alphabet, rates))
+        stages += of_fit(Shape(tips, columns, columns, parts.alphabet, count_rates(spec)))
     held = PROCESS_BYTES + tips * (TIP_BYTES + columns * (1 if parts.spelling is None else 2))
     purpose = f"indexing {tips:,} tips"
     stages.sort(key=lambda stage: -sum(stage))  # So that a refusal names the peak.
     return min(threads_within(budget, held + it.shared, it.each, threads, purpose) for it in stages)
 
 
-def needs_fitting(tree: Tree, spec: ModelSpec | None) -> bool:
-    return spec is None or bool(spec.free) or not (tree.length[:-1] >= 0).all()
+def needs_fitting(tree: Tree, spec: AnySpec | None) -> bool:
+    plain = unpartitioned(spec)
+    return plain is None or bool(plain.free) or not (tree.length[:-1] >= 0).all()
+
+
+def count_rates(spec: AnySpec | None) -> int:
+    plain = unpartitioned(spec)
+    return 4 if plain is None else len(plain.model.rates)
 
 
 def prepare(
     parts: Parts,
-    spec: ModelSpec | None,
+    spec: AnySpec | None,
     recipe: Recipe,
     threads: int,
     terms: NDArray[np.float32] | None = None,
@@ -111,13 +116,13 @@ def prepare(
     )
 
 
-def fit_parts(parts: Parts, spec: ModelSpec | None, threads: int) -> Reference:
+def fit_parts(parts: Parts, spec: AnySpec | None, threads: int) -> Reference:
     """Fit whatever the model leaves open."""
-    from budwood.likelihood.fit import fit  # A cached start need not import it.
+    from budwood.likelihood.partition_fit import fit_any  # A cached start need not import it.
 
     for note in spec.notes if spec else ["No model given: fitting one, and the branch lengths"]:
         log.info("%s", note)
-    tree, model = fit(parts.tree, parts.codes, parts.alphabet, spec, threads=threads)
+    tree, model = fit_any(parts.tree, parts.codes, parts.alphabet, spec, threads=threads)
     return Reference(parts.codes, _with_checked_lengths(tree), model, parts.taxonomy)
 
 

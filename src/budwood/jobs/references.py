@@ -23,7 +23,7 @@ from budwood.jobs.options import check_count, own_threads
 from budwood.jobs.parts import Lineages, Parts, load_lineages, name_of, read_marker, read_parts
 from budwood.jobs.prepared import Prepared, Recipe, prepare, threads_for_indexing
 from budwood.jobs.sources import Records
-from budwood.likelihood.spec import resolve_model
+from budwood.likelihood.partition_spec import resolve_reference_model
 
 EMBEDDED = Path(__file__).parents[1] / "data" / "refseq-16s"
 log = logging.getLogger(__name__)
@@ -154,7 +154,7 @@ def open_markers(
             for marker in listing.markers
         ]
         return Markers(_about_all([marker.about for marker in markers]), markers)
-    spec = None if model is None else resolve_model(model)
+    spec = None if model is None else resolve_reference_model(model)
     parts = read_parts(
         alignment, tree, lineages, taxonomy_name=taxonomy_name, allow_spare_rows=aligned
     )

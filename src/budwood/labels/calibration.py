@@ -21,7 +21,7 @@ from budwood.labels.evidence import Evidence, gather_evidence
 from budwood.labels.landscape import survey
 from budwood.labels.regression import NOVEL, RIGHT, TERMS, WRONG, fit_outcomes
 from budwood.labels.trials import PRESENT, hide, long_from, simulate_reads
-from budwood.likelihood.model import Model
+from budwood.likelihood.partitions import AnyModel
 from budwood.placement.nearest import find_nearest_tips
 from budwood.placement.place import place
 from budwood.placement.sites import AlignedReads
@@ -69,7 +69,7 @@ class _Trials(NamedTuple):
 def calibrate(
     tree: Tree,
     alignment: NDArray[np.uint8],
-    model: Model,
+    model: AnyModel,
     taxa: NDArray[np.int32],
     subset_size: int | None,
     seed: int,
@@ -98,7 +98,7 @@ def calibrate(
 def _try(
     tree: Tree,
     alignment: NDArray[np.uint8],
-    model: Model,
+    model: AnyModel,
     taxa: NDArray[np.int32],
     state: NDArray[np.int64],
     count: int,

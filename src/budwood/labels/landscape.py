@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel
 from budwood.core.tree import Tree
 from budwood.labels.edit_distance import TipText, index_tips
-from budwood.likelihood.model import Model
+from budwood.likelihood.partitions import AnyModel, by_partition, stacked_rates
 from budwood.placement.nearest import NearestTips
 from budwood.placement.tables import Placer
 
@@ -30,15 +30,14 @@ class Landscape(NamedTuple):
 def survey(
     tree: Tree,
     alignment: NDArray[np.uint8],
-    model: Model,
+    model: AnyModel,
     taxa: NDArray[np.int32],
     nearest: NearestTips,
     placer: Placer,
 ) -> Landscape:
     rival, isolation = _find_rivals(tree.parent, tree.length, tree.row, taxa)
-    rate = np.append((placer.rate_posterior * model.rates).sum(axis=1), 1)[placer.column].astype(
-        np.float32
-    )
+    rates = stacked_rates(by_partition(model, alignment.shape[1])[0])[placer.partition]
+    rate = np.append((placer.rate_posterior * rates).sum(1), 1)[placer.column].astype(np.float32)
     traits = _traits(taxa, nearest.tip[tree.tips, 1], nearest.distance[tree.tips, 1], isolation)
     text = index_tips(alignment, model.alphabet.size)
     return Landscape(taxa, int(taxa.max()) + 1, nearest, rival, traits, text, rate)

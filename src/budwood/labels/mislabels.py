@@ -16,7 +16,7 @@ from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
 from budwood.labels.neighbours import NOBODY, Groups, Neighbours, Spots
 from budwood.labels.reach import reach
-from budwood.likelihood.model import Model
+from budwood.likelihood.partitions import AnyModel
 from budwood.likelihood.patterns import row_blocks
 from budwood.placement.nearest import find_nearest_tips
 from budwood.placement.place import place
@@ -47,7 +47,7 @@ class Mislabel(NamedTuple):
 
 
 def find_mislabels(
-    tree: Tree, alignment: NDArray[np.uint8], model: Model, taxonomy: Taxonomy, threads: int = 1
+    tree: Tree, alignment: NDArray[np.uint8], model: AnyModel, taxonomy: Taxonomy, threads: int = 1
 ) -> list[Mislabel]:
     """Tips take turns in the tree's order, so that neighbours are never away together."""
     sites = np.concatenate([(rows < UNKNOWN).sum(axis=1) for rows in row_blocks(alignment)])
@@ -73,7 +73,7 @@ def _place_again(
     spots: Spots,
     tree: Tree,
     alignment: NDArray[np.uint8],
-    model: Model,
+    model: AnyModel,
     threads: int,
 ) -> None:
     kept = np.ones(len(alignment), np.bool_)

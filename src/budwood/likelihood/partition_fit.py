@@ -55,7 +55,8 @@ def fit_any(
 
     edges = tree.length[:-1]
     has_values = any(own and Part.LENGTHS not in own.free for own in spec.specs)
-    frees_lengths = not has_values or bool(np.isnan(edges).any()) or not (edges > 0).any()
+    has_lengths = bool((edges > 0).any() and not np.isnan(edges).any())
+    frees_lengths = spec.frees_lengths or not (has_values and has_lengths)
     models = [share.model for share in shares]
     if frees_lengths:
         tree = fit(tree, alignment, alphabet, None, threads=threads)[0]

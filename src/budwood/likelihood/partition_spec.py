@@ -1,14 +1,14 @@
 """What the user asks for as a reference's model, which alone may be partitioned."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from budwood.core.errors import InputError
 from budwood.formats.files import FilePath, naming, read_text
 from budwood.formats.nexus import NEXUS_HEADER
 from budwood.formats.partitions import Entry, format_partition, parse_partitions
 from budwood.likelihood.matrices import find_matrix
-from budwood.likelihood.spec import ModelSpec, parse_model, resolve_model
+from budwood.likelihood.spec import ModelSpec, Part, parse_model, resolve_model
 
 _BY_DATA_TYPE = ("", "DNA", "DNAX", "AA", "PROT")  # These leave the matrix open.
 
@@ -17,6 +17,7 @@ _BY_DATA_TYPE = ("", "DNA", "DNAX", "AA", "PROT")  # These leave the matrix open
 class PartitionSpec:
     entries: tuple[Entry, ...]
     specs: tuple[ModelSpec | None, ...]  # None for the alphabet's default.
+    frees_lengths: bool = False  # Even if it has values.
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -24,7 +25,7 @@ class PartitionSpec:
 
     def __str__(self) -> str:
         """Return text that differs whenever the result of a fit could."""
-        return "\n".join(
+        return f"{self.frees_lengths} " + "\n".join(
             format_partition(entry.name, f"{spec} {entry.tree_length}", entry.spans)
             for entry, spec in zip(self.entries, self.specs, strict=True)
         )
@@ -46,6 +47,17 @@ def resolve_reference_model(value: FilePath) -> AnySpec:
             if entries:
                 return _specify(entries, bool(NEXUS_HEADER.match(text)))
         raise
+
+
+def unpartitioned(spec: AnySpec | None) -> ModelSpec | None:
+    """For work that takes one model: the default stands in for partitions."""
+    return None if isinstance(spec, PartitionSpec) else spec
+
+
+def with_free_lengths(spec: AnySpec) -> AnySpec:
+    if isinstance(spec, PartitionSpec):
+        return replace(spec, frees_lengths=True)
+    return replace(spec, free=spec.free | Part.LENGTHS)
 
 
 def _specify(entries: list[Entry], is_nexus: bool) -> PartitionSpec:

@@ -59,6 +59,12 @@ def by_partition(model: AnyModel, width: int) -> tuple[tuple[Model, ...], NDArra
     return models, assign_columns(names, spans, width)
 
 
+def format_best_model(model: AnyModel, width: int) -> str:
+    """Return RAxML-NG's bestModel file."""
+    is_plain = isinstance(model, Model)
+    return f"{format_partition('noname', str(model), [Span(1, width)]) if is_plain else model}\n"
+
+
 def assign_columns(
     names: Sequence[str], spans: Sequence[Sequence[Span]], width: int
 ) -> NDArray[np.int32]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import Alphabet
 from budwood.core.taxonomy import Taxonomy
 from budwood.core.tree import Tree
-from budwood.likelihood.model import Model
+from budwood.likelihood.partitions import AnyModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Reference:
 
     alignment: NDArray[np.uint8]  # Codes; the rows follow `tree.tips`.
     tree: Tree
-    model: Model
+    model: AnyModel
     taxonomy: Taxonomy | None = None  # Its tips follow `tree.tips`.
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from budwood.inference import footprints
 from budwood.inference.footprints import Footprint, Shape
 from budwood.jobs.build.inputs import Gene
-from budwood.jobs.prepared import needs_fitting
+from budwood.jobs.prepared import count_rates, needs_fitting
 from budwood.jobs.tree.budget import fit_threads
 from budwood.msa.footprints import of_adding, of_aligning
 from budwood.msa.pasta import Settings
@@ -38,7 +38,7 @@ def _stages(gene: Gene, indexed: bool) -> list[Footprint]:
         residues = int(lengths.mean())
         columns = int(_WIDENING * residues)
         stages = of_aligning(lengths, alphabet, Settings(), (None, None), None, False)
-    rates = 4 if gene.spec is None else len(gene.spec.model.rates)
+    rates = count_rates(gene.spec)
     shape, labelled = Shape(tips, columns, columns, alphabet, rates), gene.lineages is not None
     if gene.tree is None or not gene.has_whole_tree:
         stages += footprints.of_search(shape)

@@ -11,7 +11,7 @@ from budwood.jobs.build.checks import read_findings
 from budwood.jobs.build.inputs import Gene
 from budwood.jobs.listing import Listing, Marker
 from budwood.jobs.parts import read_marker
-from budwood.likelihood.spec import Part
+from budwood.likelihood.partition_spec import with_free_lengths
 
 
 def stored_genes(listing: Listing) -> list[Gene]:
@@ -78,6 +78,6 @@ def _joined(old: Gene, new: Gene) -> Gene:
         names=old.names + new.names,
         codes=Batch.join(rows),
         lineages=lineages or None,
-        spec=old.spec and replace(old.spec, free=old.spec.free | Part.LENGTHS),
+        spec=old.spec and with_free_lengths(old.spec),
         faults=new.faults | taken,
     )

@@ -16,7 +16,7 @@ from budwood.jobs.build.inputs import Gene
 from budwood.jobs.listing import Listing, read_listing
 from budwood.jobs.parts import Faults, Lineages, load_tree, name_of, refuse_faults
 from budwood.jobs.sources import Records, is_path
-from budwood.likelihood.spec import Part, resolve_model
+from budwood.likelihood.partition_spec import resolve_reference_model, with_free_lengths
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Request(NamedTuple):
 def gather(request: Request, threads: int) -> list[Gene]:
     stored = stored_genes(request.base) if request.base else []
     tree = None if request.tree is None else load_tree(request.tree)
-    spec = None if request.model is None else resolve_model(request.model)
+    spec = None if request.model is None else resolve_reference_model(request.model)
     genes = _read_sources(request)
     genomes = {} if request.genomes is None else list_genomes(request.genomes)
     names = {gene.source: gene.names for gene in genes}
@@ -60,7 +60,7 @@ def gather(request: Request, threads: int) -> list[Gene]:
         genes = extend(stored, genes)
     if spec is not None:
         # One tree's lengths cannot suit several markers.
-        spec = replace(spec, free=spec.free | Part.LENGTHS) if len(genes) > 1 else spec
+        spec = with_free_lengths(spec) if len(genes) > 1 else spec
         genes = [replace(gene, spec=spec) for gene in genes]
     refuse_faults(faults | inputs.find_faults(genes, request.taxonomy))
     if tree:

@@ -34,7 +34,8 @@ from budwood.jobs.parts import (
 )
 from budwood.jobs.sequences import Sequences, load_sequences
 from budwood.jobs.sources import Records, is_path
-from budwood.likelihood.spec import ModelSpec
+from budwood.likelihood.partition_spec import AnySpec, PartitionSpec
+from budwood.likelihood.partitions import assign_columns
 
 MarkerSources = FilePath | Sequence[FilePath] | Records | Mapping[str, FilePath | Records]
 """A file or records of one marker, a file for each marker, or markers' names with either."""
@@ -57,7 +58,7 @@ class Gene:
     aligned: int
     lineages: Mapping[str, Lineage] | None = None  # There may be more than it has sequences.
     tree: Tree | None = None  # Of all the sequences or, under --add, of the old ones.
-    spec: ModelSpec | None = None
+    spec: AnySpec | None = None
     findings: Sequence[Finding] = ()  # Of an earlier build.
     faults: Faults = field(default_factory=dict)
 
@@ -172,12 +173,22 @@ def find_faults(genes: Sequence[Gene], taxonomy: Lineages | None) -> Faults:
             faults.setdefault("markers whose lineages name no taxon", []).append(gene.source)
         if np.count_nonzero(gene.has_letters) < 2:
             faults.setdefault("markers with fewer than two sequences", []).append(gene.source)
-        if gene.spec and gene.spec.model.alphabet is not gene.alphabet:
-            fault = (
-                f"{gene.alphabet.name} markers, which the model {gene.spec.model.name} is not for"
-            )
+        if fault := _fault_with_model(gene):
             faults.setdefault(fault, []).append(gene.source)
     return faults
+
+
+def _fault_with_model(gene: Gene) -> str | None:
+    spec = gene.spec
+    for each in spec.specs if isinstance(spec, PartitionSpec) else [spec]:
+        if each and each.model.alphabet is not gene.alphabet:
+            return f"{gene.alphabet.name} markers, which the model {each.model.name} is not for"
+    if isinstance(spec, PartitionSpec):
+        if not gene.aligned:
+            return "unaligned markers, which have no columns for the model's partitions"
+        names, spans, _, _ = zip(*spec.entries, strict=True)
+        assign_columns(names, spans, gene.alignment.shape[1])
+    return None
 
 
 def faults_with_tree(sources: Mapping[str, Collection[str]], tree: Tree, tree_name: str) -> Faults:

@@ -19,7 +19,9 @@ from budwood.jobs.build.screening import screen
 from budwood.jobs.parts import Parts
 from budwood.jobs.prepared import fit_parts
 from budwood.labels.mislabels import find_mislabels
-from budwood.likelihood.model import Model
+from budwood.likelihood.partition_fit import fit_any
+from budwood.likelihood.partition_spec import PartitionSpec, unpartitioned, with_free_lengths
+from budwood.likelihood.partitions import AnyModel
 from budwood.msa.alignment import Msa
 from budwood.msa.means import Means
 from budwood.msa.pipeline import add_to, align_all
@@ -78,7 +80,7 @@ class MarkerBuilder:
         parts = Parts(rows[self._order(self._tree)], gene.alphabet, self._tree, None, [])
         del rows
 
-        def fit() -> tuple[Tree, Model]:
+        def fit() -> tuple[Tree, AnyModel]:
             fitted = fit_parts(parts, gene.spec, self._means.threads)
             return fitted.tree, fitted.model
 
@@ -106,7 +108,9 @@ class MarkerBuilder:
         else:
             found = align_all(sequences, gene.alphabet, seed=seed, means=means)
         wanted = found.msa.occupancy() > len(sequences) // _RAREST_COLUMN
-        if len(old):
+        if isinstance(gene.spec, PartitionSpec):
+            wanted = found.mask  # A new column would be in no partition.
+        elif len(old):
             wanted |= found.mask  # The old columns.
         return _in_columns(found.msa, found.sequences, wanted), found.reversed
 
@@ -125,7 +129,7 @@ class MarkerBuilder:
         gene, choices, steps = self._gene, self._choices, self._means.steps
         search = partial(
             trees.search,
-            *(self._names, rows, gene.alphabet, gene.spec),
+            *(self._names, rows, gene.alphabet, unpartitioned(gene.spec)),
             None if constraint is None else unroot(constraint).tree,
             quick=choices.quick and self._tree is None,  # New tips must be free to travel.
             seed=choices.seed,
@@ -137,7 +141,12 @@ class MarkerBuilder:
         domains = taxonomy.of_tip[:, 0] if taxonomy else np.full(len(rows), NO_TAXON, np.int32)
         outgroup = choices.outgroup or (trees.outgroup_of(self._tree) if self._tree else ())
         tree = trees.root(tree, domains, np.isin(tree.tip_names, outgroup))
-        return Reference(rows[self._order(tree)], tree, model)
+        rows = rows[self._order(tree)]
+        if not isinstance(gene.spec, PartitionSpec):
+            return Reference(rows, tree, model)
+        spec = with_free_lengths(gene.spec)
+        fit = partial(fit_any, tree, rows, gene.alphabet, spec, threads=self._means.threads)
+        return Reference(rows, *steps.once(f"{step}-partitions", fit))
 
     def _check_labels(self, reference: Reference) -> Reference:
         taxonomy, keep = reference.taxonomy, self._choices.keep_labels

@@ -22,6 +22,7 @@ from budwood.jobs.indexes import INDEX_FILES
 from budwood.jobs.listing import FORMAT, INDEX, LISTING
 from budwood.jobs.store import Store
 from budwood.labels.calibration import CALIBRATION_VERSION, Calibration
+from budwood.likelihood.partitions import format_best_model
 from budwood.reference.reference import Reference
 
 CHECKS, ACCURACY = "checks.tsv", "accuracy.tsv"
@@ -64,7 +65,7 @@ def write_marker(
     contents = {
         "alignment": _packed_alignment(reference),
         "tree": _gzip(f"{format_newick(tree)}\n"),
-        "model": f"{reference.model}, noname = 1-{width}\n".encode(),
+        "model": format_best_model(reference.model, width).encode(),
         "checks": format_rows([Finding._fields, *findings]).encode(),
         "accuracy": format_rows([Expectation._fields, *expected]).encode(),
     }
