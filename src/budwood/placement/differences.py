@@ -1,6 +1,6 @@
-"""Compare the ends of a segment with a query's pivot, 16 columns at a time.
+"""Compare a point with a query's pivot, 16 columns at a time.
 
-Most differences are slight: the query's letter is likely at all three points. Its likelihood then
+Most differences are slight: the query's letter is likely at both points. Its likelihood then
 hardly depends on the pendant length or on the other states, and needs no site-by-site work.
 """
 
@@ -20,19 +20,26 @@ NO_LETTER = 1 << 20
 
 
 class Differences(NamedTuple):
-    """All but `listed` are by column."""
-
-    letter: NDArray[np.uint32]  # The query's, if it is likely at the pivot.
+    letter: NDArray[np.uint32]  # By column: the query's, if it is likely at the pivot.
     stays: NDArray[np.float32]  # Its chance to last along the pivot's best pendant edge.
     pull: NDArray[np.float32]  # The share of the likelihood that is lost without the letter.
     pivot_loss: NDArray[np.float32]
-    listed: NDArray[np.int32]  # The columns that need site-by-site work.
+    slight: NDArray[np.float32]  # (slot, column): the log-likelihood ratio of a slight difference.
+    slight_sum: NDArray[np.float32]  # By slot.
+    great: NDArray[np.uint16]  # (slot, slab of the window): a bit for each other difference.
 
 
-def new_differences(width: int) -> Differences:
+def new_differences(slots: int, width: int) -> Differences:
     stays, pull, pivot_loss = simd.aligned_zeros((3, width), np.float32)
-    letter = simd.aligned_zeros((width,), np.uint32)
-    return Differences(letter, stays, pull, pivot_loss, np.empty(width, np.int32))
+    return Differences(
+        simd.aligned_zeros((width,), np.uint32),
+        stays,
+        pull,
+        pivot_loss,
+        simd.aligned_zeros((slots, width), np.float32),
+        np.zeros(slots, np.float32),
+        np.zeros((slots, width // LANES + 4), np.uint16),
+    )
 
 
 @subkernel
@@ -51,29 +58,32 @@ def weigh_pivot(slabs: int, window: Window, own: Differences) -> None:
 
 
 @subkernel
-def compare_ends(child: int, parent: int, slabs: int, window: Window, own: Differences) -> Any:
-    """Return how many columns were listed, and the others' log-likelihood ratio at each end."""
-    low = high = simd.splat(np.float32(0), LANES)
-    count = 0
+def compare(slot: int, slabs: int, window: Window, own: Differences) -> None:
+    """Fill in the differences of the point in a slot of the window."""
+    total, great = simd.splat(np.float32(0), LANES), own.great[slot]
+    simd.store(great, slabs, simd.splat(np.uint16(0), 4))
     for slab in range(slabs):
         first = simd.item(window.slabs, slab)
         difference = simd.splat(np.uint32(0), LANES)
         for word in range(len(window.words)):
             usual = words_at(window, np.int64(PIVOT), word, first)
-            difference |= words_at(window, child, word, first) ^ usual
-            difference |= words_at(window, parent, word, first) ^ usual
-        letter, pull = simd.load(own.letter, first, LANES), simd.load(own.pull, first, LANES)
-        below, above = _doubt(child, first, letter, window), _doubt(parent, first, letter, window)
-        slight = simd.maximum(below, above) <= MOST_DOUBT
-        loss = simd.load(own.pivot_loss, first, LANES)
-        low = simd.where(slight, low + (loss - _loss(below, pull)), low)
-        high = simd.where(slight, high + (loss - _loss(above, pull)), high)
-        lanes = simd.bits(simd.where(slight, 0, difference) > 0) & simd.item(window.lanes, slab)
-        while lanes:
-            own.listed[np.uint64(count)] = first + simd.lowest_bit(lanes)
-            lanes &= lanes - 1
-            count += 1
-    return count, simd.total(low), simd.total(high)
+            difference |= words_at(window, slot, word, first) ^ usual
+        doubt = _doubt(slot, first, simd.load(own.letter, first, LANES), window)
+        ratio = simd.load(own.pivot_loss, first, LANES)
+        ratio -= _loss(doubt, simd.load(own.pull, first, LANES))
+        ratio = simd.where(doubt <= MOST_DOUBT, ratio, 0)
+        simd.store(own.slight, slot * own.slight.shape[1] + first, ratio)
+        total += ratio
+        differs = simd.where(doubt <= MOST_DOUBT, 0, difference) > 0
+        great[slab] = simd.bits(differs) & simd.item(window.lanes, slab)
+    own.slight_sum[slot] = simd.total(total)
+
+
+@subkernel
+def great_bits(own: Differences, slot: int, slab: int) -> int:
+    """Return the bits of four slabs."""
+    four = simd.load(own.great, slot * own.great.shape[1] + slab, 4)
+    return simd.reinterpret(four, np.int64)[0]
 
 
 @subkernel

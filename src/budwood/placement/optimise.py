@@ -15,10 +15,12 @@ from budwood.core import simd
 from budwood.core.alphabet import N_CODES
 from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import LANES
+from budwood.likelihood.kernels import power_of_two
 from budwood.placement.differences import (
     NO_LETTER,
     Differences,
-    compare_ends,
+    compare,
+    great_bits,
     new_differences,
     weigh_pivot,
 )
@@ -32,8 +34,8 @@ from budwood.placement.window import (
     new_window,
     open_window,
     prefetch,
+    slots_for,
     unpack,
-    unpack_ends,
     word_at,
 )
 
@@ -68,7 +70,7 @@ def optimise(placer: Placer, sites: Sites, shortlist: Shortlist) -> Optima:
         simd.aligned_zeros((longest, LANES), np.float32),
         simd.aligned_zeros((longest, 2, LANES), np.float32),
         np.empty(width, np.int32),
-        new_differences(width),
+        new_differences(PIVOT, width),
     )
     return Optima(*_optimise(placer, sites, shortlist, new_window(placer), scratch))
 
@@ -91,11 +93,14 @@ def _optimise(
         for at in range(start, stop):
             segment = np.int64(shortlist.segments[at])
             prefetch(placer, np.int64(shortlist.segments[min(at + 2, stop - 1)]), slabs, window)
-            child, parent = unpack_ends(placer, segment, slabs, window)
-            changed, low, high = compare_ends(child, parent, slabs, window, scratch.differences)
-            steep, level, tilt = _weigh_ends(child, parent, changed, window, scratch)
-            level, tilt = at_pivot + level + low, tilt + (high - low)
-            by_pendant, shares = _best_points(scratch.ends, steep, level, tilt)
+            top = np.int64(segments.parent[segment])
+            child, parent = slots_for(segment, top)
+            for point, slot in ((segment, child), (top, parent)):
+                if window.held[slot] != point:
+                    unpack(placer, point, slabs, window, slot)
+                    compare(slot, slabs, window, scratch.differences)
+            steep, level, tilt = _weigh_ends(child, parent, slabs, window, scratch)
+            by_pendant, shares = _best_points(scratch.ends, steep, at_pivot + level, tilt)
             likelihood, pendant, lane = _best_pendant(by_pendant)
             likelihood += constant
             if rows == offsets[query] or edges[rows - 1] != segments.edge[segment]:
@@ -195,31 +200,38 @@ def _site_likelihood(slot: int, column: int, site: int, window: Window, scratch:
 
 
 @subkernel
-def _weigh_ends(child: int, parent: int, changed: int, window: Window, scratch: _Scratch) -> Any:
-    """Split the changed sites: steep ones go into `ends`; the others' logs are nearly linear.
+def _weigh_ends(child: int, parent: int, slabs: int, window: Window, scratch: _Scratch) -> Any:
+    """Split the sites that differ: steep ones go into `ends`; the others' logs are nearly linear.
 
     Returns the number of steep sites, and the others' sum at the child end and its slope.
     """
-    per_pivot, ends = scratch.per_pivot, scratch.ends
+    per_pivot, ends, own = scratch.per_pivot, scratch.ends, scratch.differences
+    below, above, width = own.slight_sum[child], own.slight_sum[parent], own.slight.shape[1]
     low = high = simd.splat(np.float32(1), LANES)
     exponent = simd.splat(np.int32(0), LANES)
     steep = 0
-    for at in range(changed):
-        column = np.int64(simd.item(scratch.differences.listed, at))
-        site = np.int64(simd.item(scratch.site_at, column))
-        scale = simd.load(per_pivot, site * LANES, LANES)
-        at_child = _site_likelihood(child, column, site, window, scratch) * scale
-        at_parent = _site_likelihood(parent, column, site, window, scratch) * scale
-        simd.store(ends, 2 * steep * LANES, at_child)
-        simd.store(ends, (2 * steep + 1) * LANES, at_parent)
-        larger, smaller = simd.maximum(at_child, at_parent), simd.minimum(at_child, at_parent)
-        is_steep = simd.bits(larger > _STEEP * smaller) != 0
-        steep += is_steep
-        if not is_steep:
-            low, power = simd.split_exponent(low * at_child)
-            high *= at_parent / at_child
+    for slab in range(0, slabs, 4):
+        great = great_bits(own, child, slab) | great_bits(own, parent, slab)
+        while great:
+            bit = simd.lowest_bit(great)
+            great &= great - 1
+            column = simd.item(window.slabs, slab + (bit >> 4)) + (bit & 15)
+            below -= simd.item(own.slight, child * width + column)
+            above -= simd.item(own.slight, parent * width + column)
+            site = np.int64(simd.item(scratch.site_at, column))
+            scale = simd.load(per_pivot, site * LANES, LANES)
+            at_child = _site_likelihood(child, column, site, window, scratch) * scale
+            at_parent = _site_likelihood(parent, column, site, window, scratch) * scale
+            simd.store(ends, 2 * steep * LANES, at_child)
+            simd.store(ends, (2 * steep + 1) * LANES, at_parent)
+            larger, smaller = simd.maximum(at_child, at_parent), simd.minimum(at_child, at_parent)
+            is_steep = simd.bits(larger > _STEEP * smaller) != 0
+            steep += is_steep
+            gentle = simd.splat(np.int32(is_steep), LANES) == 0  # A branch would be mispredicted.
+            low, power = simd.split_exponent(simd.where(gentle, low * at_child, low))
+            high = simd.where(gentle, high * at_parent, high) * power_of_two(0 - power)
             exponent += power
-    return steep, _log_product(low, exponent), simd.log(high)
+    return steep, _log_product(low, exponent) + below, simd.log(high / low) + (above - below)
 
 
 @subkernel

@@ -105,15 +105,10 @@ def open_window(placer: Placer, sites: Sites, query: int, window: Window) -> int
 
 
 @subkernel
-def unpack_ends(placer: Placer, segment: int, slabs: int, window: Window) -> Any:
-    """Return the slots of a segment's child end and parent end."""
-    top = np.int64(simd.item(placer.segments.parent, segment))
-    child, parent = segment & _SLOTS - 1, top & _SLOTS - 1
-    parent = np.int64(_SPARE) if parent == child else parent
-    for point, slot in ((segment, child), (top, parent)):
-        if simd.item(window.held, slot) != point:
-            unpack(placer, point, slabs, window, slot)
-    return child, parent
+def slots_for(child: int, parent: int) -> Any:
+    """Return the slots in which to look for a segment's two ends, or to put them."""
+    low, high = child & _SLOTS - 1, parent & _SLOTS - 1
+    return low, np.int64(_SPARE) if high == low else high
 
 
 @subkernel
