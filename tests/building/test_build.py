@@ -239,6 +239,44 @@ def test_a_stopped_build_resumes(markers, monkeypatch):
     assert len(budwood.load_reference("ref").markers) == 2
 
 
+@pytest.mark.parametrize("stage", ["calibrate", "store_index"])
+def test_one_marker_resumes_by_stage_unless_its_input_changed(world, quickly, monkeypatch, stage):
+    def stop(*_, **__):
+        raise KeyboardInterrupt
+
+    def build(folder, rows):
+        return budwood.build(raw(rows), folder, taxonomy=world.lineages, name="r", threads=1)
+
+    rows = dict(list(world.rows.items())[:12])
+    expected = contents(build("whole", rows).folder)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(assembling, stage, stop)
+        build("ref", rows)
+    shutil.copytree("ref", "changed")
+    for name in ("screen", "align_all", "trees.search", "find_mislabels"):
+        monkeypatch.setattr(f"budwood.jobs.build.marker.{name}", stop)
+    assert contents(build("ref", rows).folder) == expected
+    with pytest.raises(KeyboardInterrupt):
+        build("changed", {name: row[1:] for name, row in rows.items()})
+
+
+def test_a_large_alignment_is_screened_by_its_consensus(world, monkeypatch):
+    monkeypatch.setattr("budwood.jobs.build.screening._SAMPLE", 12)
+    odd = {"t5": turn(world.rows["t5"]), "t9": bases(400, np.random.default_rng(0))}
+    parts = {"tree": world.folder / "ref.nwk", "model": MODEL, "index": False}
+    found = budwood.build(world.rows | odd, "ref", **parts).findings
+    assert {each[1:3] for each in found} == {("t5", "reversed"), ("t9", "unrelated")}
+
+
+def test_too_little_memory_is_refused_before_the_work(world, refused, monkeypatch):
+    monkeypatch.delattr("budwood.jobs.build.assembling.MarkerBuilder")
+    monkeypatch.delattr("budwood.jobs.prepared.build_index")
+    printed = refused("build", world.folder / "ref.fasta", "--memory", "210M")
+    assert "40 sequences would take about" in printed and "give --memory" in printed
+    with pytest.raises(budwood.InputError, match="indexing 40 tips would take about"):
+        budwood.load_reference(world.folder, memory="210M")
+
+
 def test_from_genomes(world, refused, tmp_path, quickly):
     rng, genes = np.random.default_rng(0), dict(list(raw(world.rows).items())[::5])
     numbers = {tip: f"GCF_00000000{at}.1" for at, tip in enumerate(genes)}

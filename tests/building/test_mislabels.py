@@ -50,8 +50,19 @@ def test_swapped_and_invented_labels_are_found_and_put_right(nested):
         assert given[tip].names[rank] != true[tip].names[rank]
 
 
-def test_a_tree_that_follows_the_wrong_labels_hides_nothing(nested):
+def test_tips_without_a_name_are_no_strangers(nested):
     tree, rows, true = nested
+    unnamed = {*range(1, 12), *range(101, 104)}
+    given = [Lineage(()) if tip in unnamed else own for tip, own in enumerate(true)]
+    assert not [rank for rank, _ in judge(tree, rows, given).values() if rank < FAMILY]
+
+
+@pytest.mark.parametrize("most_placed", [10_000, 20])
+def test_a_tree_that_follows_the_wrong_labels_hides_nothing(nested, most_placed, monkeypatch):
+    monkeypatch.setattr("budwood.labels.mislabels._MOST_PLACED", most_placed)
+    tree, rows, true = nested
+    stretched = tree.length + 0.3 * (np.arange(len(tree)) == tree.tips[0])  # As a fit would.
+    tree = tree if most_placed > len(rows) else tree.with_lengths(stretched)
     assert judge(tree, rows[[100, *range(1, len(rows))]], true).keys() == {0}
 
 

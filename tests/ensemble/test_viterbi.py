@@ -181,3 +181,26 @@ def test_scores_and_alignments_agree_with_hmmer_on_its_own_model(alphabet):
     assert np.mean(agreeing) > 0.98
     # It sums over all paths where we take the best, which gives it a few bits more.
     assert min(excess) > 0 and np.median(excess) < 7 and max(excess) < 12
+
+
+@njit
+def along_runs(profiles, query, anchors, matrix):
+    path, goal = np.empty(len(query), np.int32), np.int64(IMPOSSIBLE)
+    return align_along(profiles, 0, query, anchors, len(anchors), goal, matrix, path, True), path
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_leaps_along_the_best_path_change_nothing(seed):
+    rng = np.random.default_rng(seed)
+    plain = Plain(rng, 200)
+    query = np.delete(plain.consensus[rng.integers(20) : 180], [50, 51, 120]).astype(np.uint8)
+    query[rng.integers(len(query), size=6)] = rng.integers(5, size=6)
+    best, _, expected = viterbi(plain.profiles, query)
+    rows = np.flatnonzero(expected >= 0)
+    runs = np.split(rows, 1 + np.flatnonzero(np.diff(expected[rows] - rows)))
+    ends = np.array([run[[0, -1]] for run in runs]).ravel()
+    matrix = new_matrix(len(query), plain.length)
+    anchors = np.column_stack([ends, expected[ends]])
+    (score, _), path = along_runs(plain.profiles, query, anchors, matrix)
+    assert score == best == plain.rescore(query, path)
+    assert matrix.leap.clip(0).sum() > len(query) / 2

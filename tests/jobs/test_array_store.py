@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support import random_tree
 
+from budwood.core.strings import Strings
 from budwood.core.taxonomy import Lineage
 from budwood.formats.array_store import DamagedStoreError, load_arrays, save_arrays
 
@@ -20,6 +21,16 @@ def test_round_trip(tmp_path):
         np.testing.assert_array_equal(new, old, strict=True)
         assert type(new) is np.ndarray
         assert new.flags.writeable and new.flags.c_contiguous and new.ctypes.data % 64 == 0
+
+
+def test_mapped_strings_act_as_their_list(tmp_path):
+    texts = ["a", "", "é\n\0", "last"]
+    save_arrays(tmp_path, Strings.of(texts))
+    mapped = load_arrays(tmp_path)
+    assert list(mapped) == texts == [mapped[at] for at in np.arange(-4, 0)]
+    assert mapped[1::2] == texts[1::2] and mapped.index("last") == 3
+    with pytest.raises(IndexError):
+        mapped[4]
 
 
 @pytest.mark.parametrize("name", ["arrays.bin", "layout.json", "checksum"])

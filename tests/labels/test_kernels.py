@@ -9,8 +9,9 @@ from budwood.core.alphabet import COMPLEMENT, GAP
 from budwood.core.taxonomy import NO_TAXON, Lineage, Taxonomy
 from budwood.formats.newick import parse_newick
 from budwood.labels import regression
-from budwood.labels.edit_distance import edit_distances, index_tips
+from budwood.labels.edit_distance import edit_distances
 from budwood.labels.landscape import _find_rivals
+from budwood.labels.tip_text import index_tips
 from budwood.labels.tipp import edge_lineages, label_by_support
 from budwood.placement.place import Placements
 from budwood.placement.sites import AlignedReads

@@ -18,6 +18,7 @@ from budwood.ensemble.viterbi import BIT, Profiles, fill, new_matrix
 
 PRIOR_ROWS = 24  # Rows that stand for an enclosing piece.
 COARSE_ROWS = 256  # Rows that stand for the whole reference, or for a screen's piece.
+ROUTED_ROWS = 200  # Of a subset; with more, it would have most k-mers by chance.
 PROBES = 24
 PROBE_BITS = 200  # A probe is 100 nucleotides or 46 amino acids.
 RECOGNISED = 35.0  # Bits that nine probes in ten must reach.
@@ -41,8 +42,11 @@ class Ensemble(NamedTuple):
 
 
 def default_subset_size(tips: int) -> int:
-    """Smaller subsets align better, but their number sets the memory and the router's time."""
-    return max(5, round(tips**0.5 / 5))
+    """Smaller subsets align better, but their number sets the memory and the router's time.
+
+    A huge reference is dense, so its larger subsets are hardly more diverse.
+    """
+    return max(5, round(tips**0.5 / 5), round(tips**0.8 / 100))
 
 
 def build_ensemble(
@@ -83,7 +87,9 @@ def build_ensemble(
     models = list(ordered_map(lambda task: subset_model(reference, *task), descend(), threads))
     profiles = join(models + coarse)
     del models
-    router = build_router(alignment, subsets, profiles)
+    router = build_router(
+        alignment, [spread(reference, rows, ROUTED_ROWS) for rows in subsets], profiles
+    )
     root = len(subsets) if coarse else 0
     screens = [subset if at is None else root + at for subset, at in enumerate(behind)]
     count = len({root, *screens})

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from budwood.core.jit import kernel
 from budwood.core.tree import Tree
-from budwood.labels.edit_distance import TipText, index_tips
+from budwood.labels.tip_text import TipText, index_tips
 from budwood.likelihood.partitions import AnyModel, by_partition, stacked_rates
 from budwood.placement.nearest import NearestTips
 from budwood.placement.tables import Placer

@@ -15,7 +15,7 @@ from budwood.placement.nearest import NearestTips, find_nearest_tips
 from budwood.placement.tables import Placer, build_placer
 from budwood.reference.reference import Reference
 
-INDEX_VERSION = 6  # Raise it when an index would come out differently.
+INDEX_VERSION = 7  # Raise it when an index would come out differently.
 
 
 class Index(NamedTuple):
@@ -47,13 +47,13 @@ def build_index(
     if taxa is not None and terms is None:
         stage("calibrating labels")
         terms = calibrate(tree, alignment, model, taxa, alignment_subset_size, seed, threads).terms
+    stage("computing ancestral states")  # Next, since it has the highest peak.
+    placer, nearest = build_placer(tree, alignment, model, threads), find_nearest_tips(tree)
     if aligns:
         stage("building the ensemble of HMMs")
         ensemble = build_ensemble(
             tree, alignment, reference.alphabet, subset_size=alignment_subset_size, threads=threads
         )
-    stage("computing ancestral states")
-    placer, nearest = build_placer(tree, alignment, model, threads), find_nearest_tips(tree)
     if taxa is not None and terms is not None:
         landscape = survey(tree, alignment, model, taxa, nearest, placer)
         labeller = Labeller(landscape, terms, long_from(reference.alphabet))

@@ -28,7 +28,7 @@ def threads_for_build(genes: Sequence[Gene], indexed: bool, threads: int, budget
 
 def _stages(gene: Gene, indexed: bool) -> list[Footprint]:
     tips, alphabet, lengths = len(gene.names), gene.alphabet, gene.codes.lengths
-    stages: list[Footprint] = []
+    stages = [Footprint(0)]
     if gene.aligned:
         columns, residues = gene.alignment.shape[1], usual_residues(gene.alignment)
         if gene.aligned < tips:
