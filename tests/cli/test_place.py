@@ -85,8 +85,8 @@ def test_output_ignores_threads_chunks_and_memo(world, place, out, monkeypatch):
     reads = world.reads(1200)
     place(reads, "--threads", 1, "--graft", "--extended-alignment")
     expected = contents(out)
-    monkeypatch.setattr("budwood.jobs.sources.CHUNK", 37)
-    monkeypatch.setattr("budwood.jobs.pipeline.MEMO_BYTES", 100_000)
+    monkeypatch.setattr("budwood.jobs.placing.chunks.CHUNK", 37)
+    monkeypatch.setattr("budwood.jobs.placing.footprint.MEMO_BYTES", 100_000)
     place(reads, "--threads", 3, "--graft", "--extended-alignment")
     assert contents(out) == expected
 

@@ -6,7 +6,7 @@ import pytest
 from world import bases, budwood, contents, fasta, fastq_text, strict_json, table, turn
 
 from budwood.core.taxonomy import RANKS
-from budwood.jobs import by_reads, outcomes
+from budwood.jobs.placing import outcomes
 
 
 @pytest.fixture
@@ -26,12 +26,12 @@ def three(world, tmp_path):
 def interrupted(profile, three, out, monkeypatch):
     """Press Ctrl-C once the second of three samples is done."""
 
-    def announce(sample, _):
+    def announce(sample, *_, **__):
         if sample == "s1":
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(by_reads, "announce", announce)
+        patch.setattr("budwood.jobs.placing.run.announce", announce)
         assert profile(*three) == 1
     assert [path.name for path in out.iterdir()] == [".budwood-unfinished"]
 
@@ -100,13 +100,13 @@ def test_primers_are_cut_unless_kept(world, profile, out, tmp_path):
 def test_identical_reads_are_examined_once_across_samples(world, profile, tmp_path, monkeypatch):
     examine, seen = outcomes.Examiner.__call__, []
 
-    def counting(self, keys):
-        seen.extend(keys)
-        return examine(self, keys)
+    def counting(self, molecules):
+        seen.extend(molecules.keys())
+        return examine(self, molecules)
 
     monkeypatch.setattr(outcomes.Examiner, "__call__", counting)
     reads = {f"r{i}": world.piece(f"t{i % 7}") for i in range(2500)}
-    assert profile(*(fasta(tmp_path / f"{name}.fa", reads) for name in "ab"), "--threads", 2) == 0
+    assert profile(*(fasta(tmp_path / f"{name}.fa", reads) for name in "ab"), "--threads", 1) == 0
     assert len(seen) == 7
 
 

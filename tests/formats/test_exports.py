@@ -68,3 +68,8 @@ def test_cami_profile():
     ]
     assert second.startswith("@SampleID:a_1\n")
     assert second.endswith("PERCENTAGE\n")
+
+
+def test_cami_names_keep_to_the_formats_characters():
+    taxonomy = Taxonomy.from_lineages([Lineage(("[Clostridium] a/b|c (d)",))])
+    assert "\t_Clostridium_ a_b_c (d)\t" in format_cami(taxonomy, np.array([[1], [0]]), ["s"])

@@ -7,7 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from budwood.core.errors import InputError
-from budwood.formats.jplace import FIELDS, JplaceWriter, format_placements, read_jplace
+from budwood.core.weaving import pack_names
+from budwood.formats.jplace import (
+    CLOSING,
+    FIELDS,
+    format_opening,
+    format_placements,
+    format_records,
+    read_jplace,
+)
 from budwood.formats.newick import format_newick, parse_newick
 from budwood.formats.numbers import format_cells
 
@@ -29,18 +37,17 @@ def test_cells_agree_with_python(values, decimals):
 
 
 def write(path, *batches):
-    with path.open("wb") as stream:
-        writer = JplaceWriter(stream, format_newick(TREE, edge_numbers=True), {"invocation": "é"})
-        for batch in batches:
-            writer.write(*batch)
-        writer.finish()
+    opening = format_opening(format_newick(TREE, edge_numbers=True), {"invocation": "é"})
+    records = (format_records(pack_names(ids), *rest).decode() for ids, *rest in batches)
+    path.write_text(opening + ",".join(records) + CLOSING)
     return json.loads(path.read_text(), parse_constant=pytest.fail)
 
 
 def test_written_file_is_strict_version_3(tmp_path):  # F3, F27
     texts = format_placements(np.array([0, 2, 2, 3]), *np.array(ROWS).T)
     name = "r:1(x),y'z\"\\é"
-    batches = (["x"], [b""]), ([name, "lost", "007"], texts), (["7"], texts[2:], [1234567.0])
+    assert texts.texts()[1] == b""
+    batches = ([name, "007"], texts.take([0, 2])), (["7"], texts.take([2]), np.array([1234567.0]))
     document = write(tmp_path / "p", *batches)
     assert document.keys() == {"version", "metadata", "fields", "tree", "placements"}
     assert (document["version"], document["fields"]) == (3, list(FIELDS))
@@ -56,7 +63,7 @@ def test_written_file_is_strict_version_3(tmp_path):  # F3, F27
 
 
 def test_no_placements(tmp_path):  # F12
-    assert format_placements(np.zeros(3, np.int64), *np.zeros((5, 0))) == [b"", b""]
+    assert format_placements(np.zeros(3, np.int64), *np.zeros((5, 0))).texts() == [b"", b""]
     assert write(tmp_path / "p")["placements"] == []
     assert read_jplace(tmp_path / "p").offsets.tolist() == [0]
 

@@ -10,7 +10,7 @@ from world import budwood as command
 import budwood
 from budwood.core.errors import InputError
 from budwood.formats import packed
-from budwood.jobs import by_reads, shotgun, shotgun_files
+from budwood.jobs.placing import composition, shotgun
 
 DEPTHS = {"t3": 30, "t12": 15, "t33": 5}
 
@@ -184,7 +184,7 @@ def test_files_do_not_depend_on_threads_blocks_or_order(organisms, folders, tmp_
     whole = run("whole", 1, reads)
     monkeypatch.setattr(packed, "_BLOCK", 20_000)
     monkeypatch.setattr(shotgun, "_MOST_HOPEFUL", 100)
-    monkeypatch.setattr(shotgun_files, "_HELD_STATES", 1000)
+    monkeypatch.setattr(composition, "_HELD_STATES", 1000)
     assert run("parts", 3, reads) == whole
     assert run("turned", 2, dict(reversed(reads.items())))["profile.tsv"] == whole["profile.tsv"]
     sample, record = tmp_path / "whole/samples/s", strict_json(tmp_path / "whole/run.json")
@@ -202,11 +202,11 @@ def test_a_shotgun_run_resumes(organisms, references, tmp_path, monkeypatch):
     files = [fasta(tmp_path / f"{tip}.fa", organisms.reads({tip: 5})) for tip in ("t3", "t12")]
     profile(files, references["nucleotide"], output=tmp_path / "whole")
 
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(by_reads, "announce", interrupt)
+        patch.setattr("budwood.jobs.placing.run.announce", interrupt)
         profile(files, references["nucleotide"], output=tmp_path / "resumed")
     profile(files, references["nucleotide"], output=tmp_path / "resumed")
     assert contents(tmp_path / "resumed") == contents(tmp_path / "whole")

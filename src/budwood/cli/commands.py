@@ -1,6 +1,7 @@
 """The commands: each parses, calls the function of its name, and shows the result."""
 
 import logging
+import shlex
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +12,7 @@ from cyclopts import Parameter
 import budwood
 from budwood.cli.options import (
     INPUT,
+    ClusterOptions,
     MethodOptions,
     Output,
     OutputOptions,
@@ -23,7 +25,7 @@ from budwood.cli.terminal import reporting
 Result = TypeVar("Result")
 _Input = Parameter(group=INPUT)
 _REFERENCE, _METHOD = ReferenceOptions(), MethodOptions()
-_EXTRAS, _RUN = OutputOptions(), RunOptions()
+_EXTRAS, _RUN, _CLUSTER = OutputOptions(), RunOptions(), ClusterOptions()
 _DEMO_FOLDER = Path("budwood-demo")
 log = logging.getLogger(__name__)
 
@@ -60,7 +62,7 @@ def profile(
     reference: ReferenceOptions = _REFERENCE,
     method: MethodOptions = _METHOD,
     extras: OutputOptions = _EXTRAS,
-    run: RunOptions = _RUN,
+    run: ClusterOptions = _CLUSTER,
 ) -> None:
     """Estimate the composition of samples from their amplicon or shotgun reads.
 
@@ -77,14 +79,15 @@ def profile(
     output
         Folder for the results.
     samples
-        A sample sheet or QIIME 2 manifest; it overrides the pairing by name.
+        A sample sheet or QIIME 2 manifest: metadata by sample, the samples' files, or both.
     table
         Counts of the sequences in READS (ASVs or OTUs) by sample, as TSV or BIOM.
     keep_primers
         Do not cut the common 16S primers from the ends of reads.
     """
     inputs = {"reads": reads, "samples": samples, "table": table, "keep_primers": keep_primers}
-    call_job(budwood.profile, [reference, method, extras, run], output=output, **inputs)
+    hint = f"Open {output / 'report.html'}; abundances are in profile.tsv"
+    call_job(budwood.profile, [reference, method, extras, run], hint, output=output, **inputs)
 
 
 def place(
@@ -97,11 +100,13 @@ def place(
     reference: ReferenceOptions = _REFERENCE,
     method: MethodOptions = _METHOD,
     extras: OutputOptions = _EXTRAS,
-    run: RunOptions = _RUN,
+    run: ClusterOptions = _CLUSTER,
 ) -> None:
     """Place sequences on a reference tree, and label them.
 
     Writes placements.jplace, reads.tsv (a row for every query) and run.json.
+
+    An interrupted run resumes when the command is given again.
 
     Example: budwood place reads.fasta -o results --alignment ref.fasta --tree ref.nwk
 
@@ -117,15 +122,20 @@ def place(
         The queries are aligned to the reference already. Their file may hold the reference too.
     """
     inputs = {"queries": queries, "mates": mates, "aligned": aligned}
-    call_job(budwood.place, [reference, method, extras, run], output=output, **inputs)
+    hint = f"To see them: budwood report {shlex.quote(str(output))}"
+    call_job(budwood.place, [reference, method, extras, run], hint, output=output, **inputs)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (demo, profile, place)
 
 
-def call_job(job: Callable[..., Result], groups: list[Any], **arguments: Any) -> Result:
+def call_job(
+    job: Callable[..., Result], groups: list[Any], hint: str = "", /, **arguments: Any
+) -> Result:
     options = {name: value for group in groups for name, value in asdict(group).items()}
     with reporting(options.pop("quiet")) as progress:
         result = job(**options | arguments, progress=progress)
         log.info("Results are in %s", arguments["output"])
+        if hint:
+            log.info("%s", hint)
     return result

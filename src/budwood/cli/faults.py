@@ -1,6 +1,7 @@
 """The one place where faults become messages and exit statuses."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -76,6 +77,8 @@ def _explain(error: BaseException) -> tuple[int, str]:
             return FAILED, "interrupted"
         case MemoryError():
             return FAILED, f"error: out of memory. {error}"
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return FAILED, f"error: {error}; make room, and give the command again"
         case OSError():
             return FAILED, f"error: {error}"
     return FAILED, f"internal error: {error!r}; --debug shows the traceback for a bug report"

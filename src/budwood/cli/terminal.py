@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress as RichProgress
 
     from budwood.cli.options import RunOptions
-    from budwood.jobs.run import Progress, Watcher
+    from budwood.jobs.progress import Progress, Watcher
 
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_LINES = 30

@@ -79,6 +79,10 @@ class Checkpoints:
                     return _Records(io.BytesIO(body)).load()
         return None
 
+    def discard(self, name: str) -> None:
+        if self.folder is not None:
+            (self.folder / f"{name}.checkpoint").unlink(missing_ok=True)
+
     def once(self, name: str, compute: Callable[[], Value]) -> Value:
         """Return the value that an earlier run saved, or compute and save it."""
         value: Value | None = self.load(name)

@@ -5,9 +5,11 @@ import pickle
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,8 @@ from budwood.core.workers import Item, Result, Shared, Workers
 CONNECT_SECONDS = 5.0  # For the scheduler to answer, and again for a first worker.
 DESERTED_SECONDS = 20.0  # Without any worker, before a run gives up. Dask restarts one sooner.
 _POLL_SECONDS = 1.0
+_TASK_SECONDS, _MOST_TOGETHER = 0.4, 32  # Dask spends some milliseconds on each task.
+_MOST_IN_TASK, _MOST_IN_FLIGHT = 4 << 20, 128 << 20  # Bytes of items.
 log = logging.getLogger(__name__)
 
 
@@ -47,22 +51,30 @@ class Cluster(Workers):
         shared: Shared,
         items: Iterable[Item],
         ahead: int = 0,
-    ) -> Iterator[Result]:
-        parcel, pending = self._depot.send(shared), deque[Future]()
+    ) -> Generator[Result, None, None]:
+        """Unless `ahead` is given, quick items travel several to a task."""
+        parcel, pending = self._depot.send(shared), deque[tuple[Future, int]]()
         name = getattr(function, "__name__", "task").strip("_<>").replace("_", "")
+        work = cloudpickle.dumps(function)
+        pickled = map(cloudpickle.dumps, items)  # Or Dask would search them for futures.
+        together, submitted, held = 1, 0, 0
         try:
-            for place, item in enumerate(items):
-                task = cloudpickle.dumps((function, item))  # Or Dask would search it for futures.
-                key = f"budwood-{name}-{uuid.uuid4().hex}"
-                pending.append(
-                    self._client.submit(_work, __version__, parcel, task, key=key, priority=-place)
-                )
-                while len(pending) > (ahead or 2 * self.slots + 1):
-                    yield self._result(pending.popleft(), name)
-            while pending:
-                yield self._result(pending.popleft(), name)
+            while (task := _bundle(pickled, together)) or pending:
+                if task:
+                    key, size = f"budwood-{name}-{uuid.uuid4().hex}", sum(map(len, task))
+                    arguments = __version__, parcel, work, task
+                    future = self._client.submit(_work, *arguments, key=key, priority=-submitted)
+                    pending.append((future, size))
+                    submitted, held = submitted + 1, held + size
+                if not task or len(pending) > (ahead or 2 * self.slots) or held > _MOST_IN_FLIGHT:
+                    seconds, results = self._result(pending[0][0], name)
+                    held -= pending.popleft()[1]
+                    if not ahead:
+                        fitting = int(_TASK_SECONDS * len(results) / (seconds + 1e-9))
+                        together = max(1, min(fitting, 2 * together, _MOST_TOGETHER))
+                    yield from results
         finally:
-            for future in pending:
+            for future, _ in pending:
                 future.release()
 
     def _result(self, future: Future, stage: str) -> Any:
@@ -91,11 +103,25 @@ class Cluster(Workers):
             raise ConnectionError("the cluster has lost all its workers")
 
 
-def _work(version: str, parcel: Parcel, task: bytes) -> bytes:
+def _bundle(items: Iterator[bytes], most: int) -> list[bytes]:
+    bundle, size = [], 0
+    for item in islice(items, most):
+        bundle.append(item)
+        if (size := size + len(item)) >= _MOST_IN_TASK:
+            break
+    return bundle
+
+
+def _work(version: str, parcel: Parcel, work: bytes, items: list[bytes]) -> bytes:
     if version != __version__:  # A worker that joined after the check.
-        raise RuntimeError(f"a worker has budwood {__version__}, but the client has {version}")
-    function, item = pickle.loads(task)
-    return cloudpickle.dumps(function(unpack(parcel), item))
+        raise ConnectionError(f"a worker has budwood {__version__}, but the client has {version}")
+
+    def run() -> bytes:
+        function, shared, started = pickle.loads(work), unpack(parcel), time.monotonic()
+        results = [function(shared, pickle.loads(item)) for item in items]
+        return cloudpickle.dumps((time.monotonic() - started, results))
+
+    return copy_context().run(run)  # Dask's thread goes on to others' tasks.
 
 
 @contextmanager

@@ -16,6 +16,10 @@ _LEAST = 64 << 20
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])(?:I?B)?")
 
 
+class OverBudgetError(InputError):
+    """The work would take more memory than is allowed."""
+
+
 def memory_budget(memory: Memory = None) -> int:
     """Return the bytes that the whole process may take."""
     if memory is None:
@@ -36,7 +40,7 @@ def require_memory(need: float, budget: int, purpose: str, advice: str = "") -> 
         remedy = f"give --memory {format_size(need)}"
         if need > available_memory():
             remedy = "use a machine with more"
-        raise InputError(
+        raise OverBudgetError(
             f"{purpose} would take about {format_size(need)} of memory, and "
             f"{format_size(budget)} is allowed; {advice and advice + ', or '}{remedy}"
         )

@@ -16,6 +16,7 @@ from budwood.core.errors import InputError, some
 SEAL = "run.json"  # Published last: a folder that has it is finished.
 DRAFT = ".budwood-unfinished"
 _MANIFEST = ".budwood-files"  # What budwood wrote in a folder, and so may replace.
+_MOVING = "moving.json"  # In a draft: the files that are being published.
 _SECONDS_WORTH_KEEPING = 60
 
 
@@ -61,6 +62,7 @@ def drafting(
     """
     check_output(folder, files, force=force)
     with workplace(folder / DRAFT, folder, resumable=resumable) as draft:
+        _take_back(draft, folder)
         yield draft
         _publish(draft, folder, files)
 
@@ -95,9 +97,11 @@ def workplace(folder: Path, output: Path, *, resumable: bool) -> Iterator[Path]:
         kept = resumable and (worth_keeping or not isinstance(error, InputError))
         raise
     finally:
+        if not kept:
+            discard()  # While it is still ours. NFS keeps the folder until the lock is closed.
         lock.release()
         if not kept:
-            discard()
+            _remove_if_empty([folder, *created])
 
 
 def adopt(folder: Path, name: str) -> None:
@@ -111,10 +115,22 @@ def _publish(draft: Path, folder: Path, files: Collection[str]) -> None:
     for name in (SEAL, *(old - new)):
         (folder / name).unlink(missing_ok=True)
         _remove_if_empty([folder / parent for parent in Path(name).parents[:-1]])
+    with replacing(draft / _MOVING) as aside:
+        aside.write_text(json.dumps(list(files)))
     for name in (*files, SEAL):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(folder / name)
     _write_manifest(folder, new)
+
+
+def _take_back(draft: Path, folder: Path) -> None:
+    """Undo publishing that was cut short, so that the draft is whole again."""
+    if not (folder / SEAL).exists():
+        for name in _manifest(draft, _MOVING) & _manifest(folder):
+            if (folder / name).is_file() and not (draft / name).exists():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).replace(draft / name)
+    (draft / _MOVING).unlink(missing_ok=True)
 
 
 def _taken(folder: Path, name: str) -> bool:
@@ -122,9 +138,9 @@ def _taken(folder: Path, name: str) -> bool:
     return blocked or os.path.lexists(folder / name)
 
 
-def _manifest(folder: Path) -> set[str]:
+def _manifest(folder: Path, listing: str = _MANIFEST) -> set[str]:
     try:
-        names = json.loads((folder / _MANIFEST).read_bytes())
+        names = json.loads((folder / listing).read_bytes())
     except (OSError, ValueError):
         return set()
     return {name for name in names if not Path(name).anchor and ".." not in Path(name).parts}
@@ -137,5 +153,5 @@ def _write_manifest(folder: Path, names: set[str]) -> None:
 
 def _remove_if_empty(folders: list[Path]) -> None:
     with suppress(OSError):
-        for folder in folders:
+        for folder in filter(Path.exists, folders):
             folder.rmdir()

@@ -11,6 +11,7 @@ import pickle
 import threading
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 from distributed import Client, SchedulerPlugin, Worker, WorkerPlugin, get_client, get_worker
 from filelock import FileLock
+
+from budwood.core.workers import abandoned
 
 _PIECE = 16 << 20
 _ALIGNMENT = 64  # Kernels load whole cache lines.
@@ -59,9 +62,11 @@ class Depot:
 
 
 def unpack(parcel: Parcel) -> Any:
-    """On a worker, return a parcel's value."""
-    shelf = get_worker().plugins[parcel.depot]
-    assert isinstance(shelf, _Shelf)
+    """On a worker, return a parcel's value, and let the task learn when its job has ended."""
+    shelf = get_worker().plugins.get(parcel.depot)
+    if not isinstance(shelf, _Shelf):
+        raise CancelledError
+    abandoned.set(shelf.closed)
     return shelf.value_of(parcel)
 
 
@@ -83,8 +88,10 @@ class _Shelf(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self._folder, self._lock = Path(worker.local_directory), threading.Lock()
         self._values: dict[str, Any] = {}
+        self.closed = threading.Event()
 
     def teardown(self, worker: Worker) -> None:
+        self.closed.set()
         for name in list(self._values):
             (self._folder / name).unlink(missing_ok=True)
 

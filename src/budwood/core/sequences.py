@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,21 @@ class Spans(NamedTuple):
     start: NDArray[np.int64]
     stop: NDArray[np.int64]
 
-    def take(self, rows: NDArray[np.int64] | slice) -> "Spans":
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return self.stop - self.start
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "Spans":
         return Spans(self.text, self.start[rows].copy(), self.stop[rows].copy())
+
+    def only(self, kept: NDArray[np.bool_]) -> "Spans":
+        """Make the other texts empty."""
+        return Spans(self.text, self.start, np.where(kept, self.stop, self.start))
+
+    def replaced(self, rows: NDArray[np.int64], others: "Spans") -> "Spans":
+        start, stop = self.start.copy(), self.stop.copy()
+        start[rows], stop[rows] = others.start + len(self.text), others.stop + len(self.text)
+        return Spans(np.concatenate([self.text, others.text]), start, stop)
 
     def texts(self) -> list[bytes]:
         view, ends = self.text.data, zip(self.start.tolist(), self.stop.tolist(), strict=True)
@@ -41,6 +55,11 @@ class Batch:
     def from_rows(cls, rows: NDArray[np.uint8]) -> "Batch":
         return cls(rows.ravel(), np.arange(len(rows) + 1, dtype=np.int64) * rows.shape[1])
 
+    @classmethod
+    def concatenate(cls, batches: Sequence["Batch"]) -> "Batch":
+        lengths = np.concatenate([batch.lengths for batch in batches])
+        return cls(np.concatenate([batch.data for batch in batches]), offsets_of(lengths))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -54,6 +73,10 @@ class Batch:
     @property
     def spans(self) -> Spans:
         return Spans(self.data, self.offsets[:-1], self.offsets[1:])
+
+    def texts(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def take(self, indices: NDArray[np.integer]) -> "Batch":
         positions, offsets = gather(self.offsets, indices)
@@ -71,7 +94,8 @@ class Batch:
         return np.diff(np.searchsorted(np.flatnonzero(marked), self.offsets))
 
     def encode(self, alphabet: Alphabet) -> "Batch":
-        return Batch(alphabet.encode(self.data), self.offsets)
+        codes = bytearray(self.data).translate(alphabet.codes.data)  # Thrice as fast as indexing.
+        return Batch(np.frombuffer(codes, np.uint8), self.offsets)
 
     def without_gaps(self) -> "Batch":
         """Drop the gaps of a batch of codes."""

@@ -1,10 +1,12 @@
 """Run pure functions on threads, or on a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from budwood.core.errors import InputError
@@ -21,10 +23,23 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+abandoned: ContextVar[Event] = ContextVar("abandoned")
+"""On a cluster's worker, set once nobody waits for the task; Dask cannot stop one that runs."""
+
+
+def _while_wanted(items: Iterable[Item]) -> Iterator[Item]:
+    signal = abandoned.get(None)
+    for item in items:
+        if signal and signal.is_set():
+            raise CancelledError
+        yield item
+
+
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 0
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`, on threads. Few items are in flight, so a stream's memory stays level."""
+    items = _while_wanted(items)
     if threads == 1:
         yield from map(function, items)
         return
@@ -68,7 +83,7 @@ class Workers:
         shared: Shared,
         items: Iterable[Item],
         ahead: int = 0,
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """Yield `function(shared, item)` for each item, in order.
 
         The function is pure and, like the values, picklable. One `shared` object reaches each
@@ -87,6 +102,6 @@ def open_workers(threads: int, scheduler: Scheduler = None) -> Iterator[Workers]
     try:
         from budwood.core.cluster import open_cluster
     except ModuleNotFoundError as error:
-        raise InputError("--scheduler needs Dask: pip install 'budwood[dask]'") from error
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
     with open_cluster(threads, scheduler) as cluster:
         yield cluster

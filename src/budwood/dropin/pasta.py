@@ -14,7 +14,7 @@ from budwood.dropin.flags import Config, Flags, announce, count, filled, read_co
 from budwood.dropin.headers import read_headed
 from budwood.dropin.transcript import transcribing
 from budwood.jobs.align import AlignResult, align
-from budwood.jobs.run import Watcher
+from budwood.jobs.progress import Watcher
 from budwood.jobs.tree.outputs import check_files, write_files
 from budwood.jobs.tree.score import score
 

@@ -19,9 +19,9 @@ from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
 from budwood.formats.files import FilePath, TextBlocks
 from budwood.formats.jplace import Jplace, read_jplace
 from budwood.jobs.place import place
+from budwood.jobs.progress import Watcher
 from budwood.jobs.references import LoadedReference, open_reference
 from budwood.jobs.results import ALIGNMENT, JPLACE, READS
-from budwood.jobs.run import Watcher
 from budwood.jobs.sequences import load_sequences
 from budwood.jobs.sources import Records
 from budwood.jobs.tree.outputs import write_files

@@ -16,7 +16,7 @@ from budwood.dropin.headers import Headed, read_headed
 from budwood.dropin.sepp_flags import MOLECULES, output_paths, read_flags, shared_flags
 from budwood.formats.alignment_writers import Table, format_alignment
 from budwood.jobs.align import AlignResult, align
-from budwood.jobs.run import Watcher
+from budwood.jobs.progress import Watcher
 from budwood.jobs.tree.infer import infer
 from budwood.jobs.tree.outputs import write_files
 

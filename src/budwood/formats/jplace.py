@@ -6,27 +6,29 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError
-from budwood.core.sequences import gather, offsets_of, owners
+from budwood.core.sequences import Batch, Spans, gather, offsets_of, owners
 from budwood.core.tree import Tree
+from budwood.core.weaving import as_names, pack_names, weave
 from budwood.formats.files import FilePath, naming, read_text
 from budwood.formats.newick import format_newick, parse_tagged_newick
 from budwood.formats.number_rows import parse_groups
-from budwood.formats.numbers import format_groups
+from budwood.formats.numbers import format_groups, group_spans
 
 FIELDS = ("edge_num", "likelihood", "like_weight_ratio", "distal_length", "pendant_length")
 _DECIMALS = (0, 4, 6, 7, 7)
-_CLOSING = "\n]}\n"
+CLOSING = "\n]}\n"
 _ROWS_AT_ONCE = 1 << 14
 _UNPLACED = -1  # APPLES's edge for a query that it could not place.
 _OLD_ROOT_TAG = re.compile(r"\)\[(\d+)\];")  # With no length before it, it reads as a comment.
 _PLAIN_ROWS = re.compile(r'"p"\s*:\s*\[\s*\[([^"{}]*)\]\s*\]')
 _DIGITS = 15  # A float holds any number of so many.
+_UNESCAPED = bytes(range(32, 127)).translate(None, b'"\\')
 _json = json.JSONEncoder(allow_nan=False).encode
 _string = json.encoder.encode_basestring_ascii
 _compact = json.JSONEncoder(allow_nan=False, check_circular=False, separators=(",", ":")).encode
@@ -39,43 +41,27 @@ def format_placements(
     weight: NDArray[np.floating],
     distal: NDArray[np.floating],
     pendant: NDArray[np.floating],
-) -> list[bytes]:
-    """Return each query's rows as text for `JplaceWriter`; empty if it has none."""
+) -> Spans:
+    """Return each query's rows as text for `format_records`; empty if it has none."""
     rows = np.stack([edge, likelihood, weight, distal, pendant], axis=1, dtype=np.float64)
     if not np.isfinite(rows).all():
         raise ValueError("a placement holds a number that is not finite")
-    return format_groups(rows, _DECIMALS, offsets, b",", b"],[")
+    return group_spans(rows, _DECIMALS, offsets, b",", b"],[")
 
 
-class JplaceWriter:
-    """Stream placements, one a line. `tree` is Newick with edge numbers."""
-
-    def __init__(self, stream: IO[bytes], tree: str, metadata: Mapping[str, Any]) -> None:
-        self._stream = stream
-        self._separator = b"\n"
-        stream.write(_opening(tree, FIELDS, metadata).encode())
-
-    def write(
-        self, ids: Sequence[str], texts: Sequence[bytes], masses: Sequence[float] | None = None
-    ) -> None:
-        """Add the queries whose text, from `format_placements`, is not empty."""
-        names = map(str.encode, map(_string, ids))
-        if masses is None:
-            pairs = zip(texts, names, strict=True)
-            entries = [b'{"p":[[%b]],"n":[%b]}' % pair for pair in pairs if pair[0]]
-        else:
-            triples = zip(texts, names, masses, strict=True)
-            entries = [b'{"p":[[%b]],"nm":[[%b,%.15g]]}' % each for each in triples if each[0]]
-        if entries:
-            self._stream.write(self._separator + b",\n".join(entries))
-            self._separator = b",\n"
-
-    def finish(self) -> None:
-        """End the JSON; the stream stays open."""
-        self._stream.write(_CLOSING.encode())
+def format_records(ids: Spans, rows: Spans, masses: NDArray[np.float64] | None = None) -> bytes:
+    """Return placed queries' records, one a line, with commas between them."""
+    if weave(ids).data.tobytes().translate(None, _UNESCAPED):
+        ids = pack_names([_string(name)[1:-1] for name in as_names(ids)])
+    names: tuple[Spans | bytes, ...] = (b']],"n":["', ids, b'"]},\n')
+    if masses is not None:
+        numbers = Batch.join([b"%.15g" % mass for mass in masses.tolist()]).spans
+        names = (b']],"nm":[["', ids, b'",', numbers, b"]]},\n")
+    return weave(b'{"p":[[', rows, *names).data[:-2].tobytes()
 
 
-def _opening(tree: str, fields: Sequence[str], metadata: Mapping[str, Any]) -> str:
+def format_opening(tree: str, metadata: Mapping[str, Any], fields: Sequence[str] = FIELDS) -> str:
+    """Return what comes before the records. `tree` is Newick with edge numbers."""
     return (
         f'{{"version":3,\n"metadata":{_json(dict(metadata))},\n"fields":{_json(fields)},\n'
         f'"tree":{_json(tree)},\n"placements":['
@@ -126,7 +112,7 @@ def format_jplace(jplace: Jplace) -> Iterator[str]:
     tree = format_newick(jplace.tree, edge_numbers=True)
     if (jplace.edge == jplace.tree.root).any():
         tree = f"{tree[:-1]}{{{jplace.tree.root}}};"
-    yield _opening(tree, [*FIELDS, *jplace.others], jplace.metadata)
+    yield format_opening(tree, jplace.metadata, [*FIELDS, *jplace.others])
     for start in range(0, len(jplace.names), _ROWS_AT_ONCE):
         offsets = jplace.offsets[start : start + _ROWS_AT_ONCE + 1]
         span = slice(offsets[0], offsets[-1])
@@ -139,7 +125,7 @@ def format_jplace(jplace: Jplace) -> Iterator[str]:
             for text, names in zip(texts, jplace.names[start : start + _ROWS_AT_ONCE], strict=True)
         )
         yield "," * (start > 0) + "\n" + ",\n".join(entries)
-    yield _CLOSING
+    yield CLOSING
 
 
 def _row_texts(columns: Sequence[NDArray[Any]], offsets: NDArray[np.int64]) -> list[str]:

@@ -15,15 +15,19 @@ def format_kraken(taxonomy: Taxonomy, counts: NDArray[Any], rejected: float = 0)
     direct = np.rint(counts).astype(np.int64)
     clades = clade_counts(taxonomy, direct)
     children = defaultdict(list)
-    for taxon in np.flatnonzero(clades[:-1]).tolist():
-        named = [above for above in taxonomy.path(taxon)[:-1] if taxonomy.names[above]]
-        parent = named[-1] if named else NO_TAXON
+    present = np.flatnonzero(clades[:-1])
+    shown_as = {NO_TAXON: NO_TAXON}  # A rank that the lineage skips has no row.
+    for taxon, above in zip(present.tolist(), taxonomy.parent[present].tolist(), strict=True):
+        parent = shown_as[above]
         if taxonomy.names[taxon]:
+            shown_as[taxon] = taxon
             children[parent].append(taxon)
-        else:  # A rank that the lineage skips has no row.
+        else:
+            shown_as[taxon] = parent
             direct[parent] += direct[taxon]
+    sizes = dict(zip(shown_as, clades[list(shown_as)].tolist(), strict=True))
     rejected = round(rejected)
-    total = max(1, clades[NO_TAXON] + rejected)
+    total = max(1, sizes[NO_TAXON] + rejected)
     taxids = export_taxids(taxonomy)
 
     def line(clade: float, own: float, code: str, taxid: int, name: str) -> str:
@@ -38,7 +42,7 @@ def format_kraken(taxonomy: Taxonomy, counts: NDArray[Any], rejected: float = 0)
         else:
             code = RANKS[taxonomy.rank[taxon]][0].upper()
             taxid, name = taxids[taxon], taxonomy.names[taxon]
-        lines.append(line(clades[taxon], direct[taxon], code, taxid, "  " * depth + name))
-        smallest_first = sorted(children[taxon], key=lambda child: (clades[child], -child))
+        lines.append(line(sizes[taxon], int(direct[taxon]), code, taxid, "  " * depth + name))
+        smallest_first = sorted(children[taxon], key=lambda child: (sizes[child], -child))
         stack += [(child, depth + 1) for child in smallest_first]
     return "".join(lines)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from budwood.core.jit import kernel
+from budwood.core.sequences import Spans
 
 _LIMIT = 1e18  # Of a number's digits, read as an integer.
 _CELL = 22  # Most bytes in a cell: sign, digits, point and separator.
@@ -14,8 +15,12 @@ _ZERO, _POINT, _MINUS, _NEWLINE = b"0.-\n"
 
 def format_cells(columns: Sequence[ArrayLike], decimals: Sequence[int]) -> list[bytes]:
     """Return each row's cells joined by tabs. Trailing zeros are cut, and NaN is left empty."""
+    return _listed(cell_spans(columns, decimals))
+
+
+def cell_spans(columns: Sequence[ArrayLike], decimals: Sequence[int]) -> Spans:
     values = np.stack(columns, axis=1, dtype=np.float64)
-    return format_groups(values, decimals, np.arange(len(values) + 1), b"\t", b"")
+    return group_spans(values, decimals, np.arange(len(values) + 1), b"\t", b"")
 
 
 def format_groups(
@@ -26,6 +31,21 @@ def format_groups(
     between_rows: bytes,
 ) -> list[bytes]:
     """Return one text for each run of rows; `between_cells` is a single byte."""
+    return _listed(group_spans(values, decimals, offsets, between_cells, between_rows))
+
+
+def _listed(lines: Spans) -> list[bytes]:
+    return lines.text.tobytes().split(b"\n")[:-1]
+
+
+def group_spans(
+    values: NDArray[np.float64],
+    decimals: Sequence[int],
+    offsets: NDArray[np.int64],
+    between_cells: bytes,
+    between_rows: bytes,
+) -> Spans:
+    """Like `format_groups`; each text is a line of one buffer."""
     places = np.array(decimals, np.int64)
     scaled = np.ascontiguousarray(np.rint(values * 10.0**places))
     if (np.abs(scaled) >= _LIMIT).any():
@@ -33,7 +53,8 @@ def format_groups(
     text = np.empty(scaled.size * _CELL + len(scaled) * len(between_rows) + len(offsets), np.uint8)
     joint = np.array(list(between_rows), np.uint8)
     size = _print(scaled, places, np.array(offsets, np.int64), ord(between_cells), joint, text)
-    return text[:size].tobytes().split(b"\n")[:-1]
+    stop = np.flatnonzero(text[:size] == _NEWLINE)
+    return Spans(text[:size], np.append(0, stop + 1)[:-1], stop)
 
 
 @kernel

@@ -6,21 +6,23 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
+from budwood.core.cleanup import scratch_folder
 from budwood.core.output import SEAL, check_output
 from budwood.formats.files import FilePath
-from budwood.jobs.by_reads import ReadSamples
-from budwood.jobs.community import amplicons, sequence_pairs
-from budwood.jobs.markers import Panel
-from budwood.jobs.options import Options, check_count, own_threads
+from budwood.jobs.options import Options, check_count
+from budwood.jobs.placing.by_reads import ReadSamples
+from budwood.jobs.placing.community import amplicons, sequence_pairs
+from budwood.jobs.placing.job import Job
+from budwood.jobs.placing.panel import Panel
+from budwood.jobs.placing.run import open_means
 from budwood.jobs.profile import run_profile
+from budwood.jobs.progress import Watcher
 from budwood.jobs.references import open_markers, open_reference
 from budwood.jobs.results import ProfileResult
-from budwood.jobs.run import Run, Watcher
 from budwood.jobs.samples import name_samples
 from budwood.jobs.sources import from_files
 
@@ -57,8 +59,8 @@ def demo(
     check_count("--seed", seed, least=0)
     if output is not None:
         check_output(Path(output), force=force)
-    with own_threads(threads) as cores, TemporaryDirectory(prefix="budwood-") as scratch:
-        reference = open_reference(None, None, None, None, None, None, 0, cores)
+    with open_means(threads, None, None, progress) as means, scratch_folder() as scratch:
+        reference = open_reference(None, threads=means.workers.threads)
         assert reference.taxonomy is not None
         inserts = amplicons(reference.rows(), reference.taxonomy)
         log.info("Simulating %s read pairs of %d gut species", f"{_PAIRS:,}", len(inserts))
@@ -75,11 +77,10 @@ def demo(
         truth = Counter(filter(None, species))
         rows = (f"{name}\t{reads}\n" for name, reads in truth.most_common())
         files["truth.tsv"] = "".join(["species\treads\n", *rows]).encode()
-        run = Run(
-            "demo", Panel(open_markers(reference)), Options(trim_primers=True), cores, progress
-        )
+        panel = Panel(open_markers(reference))
+        job = Job("demo", panel, Options(trim_primers=True), on_disk=output is not None)
         design = ReadSamples([(name_samples([SAMPLE], {})[0], source)])
-        result = run_profile(run, design, output, force, files)
+        result = run_profile(job, means, design, output, force, files)
     genera = Counter(name.split()[0] for name in truth.elements())
     estimates = result.abundances(SAMPLE, "genus")
     names = dict(genera.most_common()) | {name: 0 for name in estimates if name not in genera}

@@ -1,7 +1,7 @@
 """What a run keeps beside its placements, so that its report needs neither reads nor reference."""
 
-from collections.abc import Iterable, Sequence
-from typing import IO, TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from budwood.jobs.store import Store
 
@@ -16,24 +16,31 @@ _REMEMBERED = 200_000  # Sequences; past that, one that was seen long ago is lis
 class SequenceLog:
     """Lists each placed sequence once, with the number of its first record in the jplace file."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._seen: set[int] = set()  # Hashes, as long reads would fill the memory.
-        self._records = 0
-        stream.write(b"record\tid\tsequence\tmate\n")
+    HEADER = b"record\tid\tsequence\tmate\n"
 
-    def add(self, ids: Sequence[str], keys: Sequence[bytes | tuple[bytes, bytes]]) -> None:
-        """Take the next placed records; a key is a sequence, or mates that did not merge."""
-        lines = []
-        for name, key in zip(ids, keys, strict=True):
-            self._records += 1
-            if hash(key) not in self._seen:
-                if len(self._seen) == _REMEMBERED:
-                    self._seen.clear()
-                self._seen.add(hash(key))
-                letters = key if isinstance(key, tuple) else (key, b"")
-                lines.append(b"%d\t%b\t%b\t%b\n" % (self._records, name.encode(), *letters))
-        self._stream.write(b"".join(lines))
+    def __init__(self) -> None:
+        self._seen: set[int] = set()  # Hashes, as long reads would fill the memory.
+
+    def rows(self, before: int, ids: Sequence[bytes], keys: Sequence[bytes]) -> bytes:
+        """Take the placed records that follow `before` others; a key is the last two cells."""
+        new = self._new(keys)
+        return b"".join([b"%d\t%b\t%b\n" % (before + 1 + at, ids[at], keys[at]) for at in new])
+
+    def recall(self, lines: Iterator[str]) -> None:
+        """Take the file so far, to go on as its writer would have."""
+        next(lines)
+        for line in lines:
+            self._new([line.split("\t", 2)[2].encode()])
+
+    def _new(self, keys: Iterable[bytes]) -> list[int]:
+        seen, new = self._seen, []
+        for at, digest in enumerate(map(hash, keys)):
+            if digest not in seen:
+                if len(seen) == _REMEMBERED:
+                    seen.clear()
+                seen.add(digest)
+                new.append(at)
+        return new
 
 
 def write_tips(store: Store, references: Iterable["LoadedReference"]) -> None:

@@ -1,8 +1,8 @@
 """The options that `place` and `profile` share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Literal, get_args
 
@@ -29,6 +29,11 @@ class Options:
     extended_alignment: bool = False
     graft: bool = False
     compress: bool = False
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Pick them out of a job's arguments, which have the same names."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def __post_init__(self) -> None:
         if self.labels not in ("calibrated", "tipp"):

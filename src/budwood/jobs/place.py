@@ -4,19 +4,23 @@ import logging
 from pathlib import Path
 
 from budwood.core.errors import InputError
-from budwood.core.output import SEAL, check_output
+from budwood.core.memory import Memory
+from budwood.core.output import check_output
+from budwood.core.workers import Scheduler
 from budwood.formats.files import FilePath
 from budwood.jobs.keepsakes import TIPS, write_tips
-from budwood.jobs.markers import Panel
-from budwood.jobs.options import LabelRule, Options, own_threads
+from budwood.jobs.options import LabelRule, Options
 from budwood.jobs.parts import Lineages
+from budwood.jobs.placing.job import Job
+from budwood.jobs.placing.panel import Panel
+from budwood.jobs.placing.run import Run, open_means
+from budwood.jobs.placing.sample import Sample, placement_files
+from budwood.jobs.placing.vetting import vet
+from budwood.jobs.progress import Watcher
 from budwood.jobs.references import LoadedReference, Markers, open_markers
-from budwood.jobs.results import PlaceResult
-from budwood.jobs.run import Run, Watcher, announce
+from budwood.jobs.results import READS, PlaceResult
 from budwood.jobs.sources import Records, from_files, from_records, is_path
 from budwood.jobs.store import draft_store
-from budwood.jobs.vetting import vet
-from budwood.jobs.writers import placement_files
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +47,8 @@ def place(
     graft: bool = False,
     compress: bool = False,
     threads: int | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     seed: int = 0,
     force: bool = False,
     progress: Watcher | None = None,
@@ -54,18 +60,8 @@ def place(
     as a shotgun read, and a divergent reference asks less evidence of it.
     The other arguments are the options of `budwood place`; bad input raises `InputError`.
     """
-    options = Options(
-        aligned=aligned,
-        presume_homology=presume_homology,
-        labels=labels,
-        confidence=confidence,
-        alignment_support=alignment_support,
-        placement_support=placement_support,
-        placement_subset_size=placement_subset_size,
-        extended_alignment=extended_alignment,
-        graft=graft,
-        compress=compress,
-    )
+    aligned = aligned or _same_file(queries, alignment)
+    options = Options.among(locals())
     if is_path(queries):
         source = from_files([(queries, mates)])
     elif mates is None:
@@ -73,23 +69,26 @@ def place(
     else:
         raise InputError("give pairs in memory as (id, sequence, mate) records")
     if output is not None:
-        check_output(Path(output), placement_files(options, ()), force=force)
-    with own_threads(threads) as cores:
+        check_output(Path(output), [READS + options.suffix], force=force)
+    with open_means(threads, memory, scheduler, progress) as means:
         loaded = open_markers(
-            *(reference, alignment, tree, model, taxonomy, alignment_subset_size, seed, cores),
+            *(reference, alignment, tree, model, taxonomy, alignment_subset_size, seed),
+            threads=means.workers.threads,
+            memory=means.memory,
             aligned=aligned,
             calibrates=labels != "tipp",
         )
-        run = Run("place", Panel(loaded), options, cores, progress)
-        source = vet(source, run.panel, options)
-        shotgun = source.searched_as is not None
-        with draft_store(output, [*run.files(source), TIPS], force=force) as store:
-            run.start()
+        job = Job("place", Panel(loaded), options, on_disk=output is not None)
+        vetted = vet(source, job.panel, options)
+        files = [*placement_files(job, shotgun=vetted.shotgun), TIPS]
+        with draft_store(output, files, force=force, resumable=bool(source.stamp)) as store:
+            run = Run.start(job, means, [vetted], shows_model=alignment is not None)
             log.info("Placing %s", source.name)
-            [tally] = run.place([source], [store])
-            counts = tally.counts()
+            [tally] = run.place([Sample.of(job, source.name, vetted, store)])
             if output is not None:  # Only a report needs them.
                 write_tips(store, loaded.markers)
-            store.write_json(SEAL, run.record(source.inputs, counts, shotgun))
-    announce(source.name, counts)
-    return run.result(counts, store.published(output), shotgun)
+    return job.result(tally.counts(), store.published(output), vetted.shotgun)
+
+
+def _same_file(one: object, other: object) -> bool:
+    return is_path(one) and is_path(other) and Path(one).resolve() == Path(other).resolve()

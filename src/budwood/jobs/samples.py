@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -32,7 +33,8 @@ class Named:
 def name_samples(names: Sequence[str], metadata: Metadata) -> list[Named]:
     if unusable := [name for name in names if not name or any(c in name for c in "\t\r\n")]:
         raise InputError(f"sample names must be one cell of a table, unlike {some(unusable)}")
-    if absent := [name for name in metadata if name not in names]:
+    known = set(names)
+    if absent := [name for name in metadata if name not in known]:
         log.warning("the sample sheet names samples that have no reads: %s", some(absent))
     return [
         Named(name, f"samples/{folder}/", metadata.get(name, {}))
@@ -55,7 +57,7 @@ def gather_samples(reads: Any, sheet: FilePath | None) -> list[tuple[Named, Sour
         if records is not None:
             found.append(("sample", from_records(records)))
         listed = {path.resolve() for row in rows for lane in row.files for path in lane if path}
-        for sample in group_samples(paths) if paths else []:
+        for sample in _in_order(group_samples(paths) if paths else [], rows):
             if listed.isdisjoint(path.resolve() for lane in sample.files for path in lane if path):
                 found.append(_announced(sample))
             elif strays := [
@@ -69,10 +71,22 @@ def gather_samples(reads: Any, sheet: FilePath | None) -> list[tuple[Named, Sour
     if not found:
         raise InputError("give at least one file of reads, or a sample sheet that lists some")
     names = [name for name, _ in found]
-    if repeated := sorted({name for name in names if names.count(name) > 1}):
+    if repeated := sorted(name for name, uses in Counter(names).items() if uses > 1):
         raise InputError(f"the sample sheet and other reads both have {some(repeated)}")
     named = name_samples(names, {row.name: row.metadata for row in rows})
     return [(sample, source) for sample, (_, source) in zip(named, found, strict=True)]
+
+
+def _in_order(samples: Iterable[Sample], sheet: Sequence[Sample]) -> list[Sample]:
+    """Follow the sheet, and then count as people do: day 5 comes before day 10."""
+    listed = {row.name: place for place, row in enumerate(sheet)}
+
+    def order(sample: Sample) -> tuple[int, list[Any]]:
+        parts = re.split("([0-9]+)", sample.name.casefold())
+        natural = [int(part) if at % 2 else part for at, part in enumerate(parts)]
+        return listed.get(sample.name, len(sheet)), natural
+
+    return sorted(samples, key=order)
 
 
 def variant_source(reads: Any) -> Source:

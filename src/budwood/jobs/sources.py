@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from budwood.core.alphabet import Alphabet
+from budwood.core.checkpoints import stamp
 from budwood.core.errors import InputError
 from budwood.formats.archive import split_path
 from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
@@ -35,7 +35,6 @@ class Source:
     repeatable: bool  # False for a pipe or a generator.
     stamp: list[list[int]] | None = None  # Changes when a file does.
     lanes: Sequence[Lane] = ()  # For readers that go by the bytes.
-    searched_as: Alphabet | None = None  # Of shotgun reads, in which markers must be found.
 
     def packs(self) -> Iterator["PackedReads"]:
         """Like `chunks`, with no Python object for each read."""
@@ -47,6 +46,15 @@ class Source:
         for done, lane in enumerate(self.lanes):
             for reads in read_packed(*lane):
                 yield reads._replace(share_read=(done + reads.share_read) / len(self.lanes))
+
+    def anchored(self) -> "Source":
+        """Return the same files by absolute paths."""
+        lanes = [(Path(one).absolute(), mate and Path(mate).absolute()) for one, mate in self.lanes]
+        return replace(self, lanes=lanes, chunks=partial(_read_lanes, lanes))
+
+    def is_here(self) -> bool:
+        """Tell whether this machine has the files, as they were on the one that named them."""
+        return _stamps(self.lanes) == self.stamp
 
     @property
     def name(self) -> str:
@@ -64,19 +72,20 @@ def is_path(value: object) -> "TypeIs[FilePath]":
 
 def from_files(lanes: Sequence[Lane]) -> Source:
     """Read files one after the other, each alone or beside its mate."""
-    paths = [path for lane in lanes for path in lane if path is not None]
-    for path in paths:
+    for path in _paths(lanes):
         check_type(path, SEQUENCE_TYPES)
-    on_disk = [split_path(Path(path))[0] for path in paths]
-    repeatable = all(path.is_file() for path in on_disk)
-    states = [path.stat() for path in on_disk if repeatable]
-    return Source(
-        [describe(path) for path in paths],
-        partial(_read_lanes, lanes),
-        repeatable,
-        [[state.st_size, state.st_mtime_ns, state.st_ctime_ns] for state in states] or None,
-        lanes,
-    )
+    names, stamps = [describe(path) for path in _paths(lanes)], _stamps(lanes)
+    return Source(names, partial(_read_lanes, lanes), stamps is not None, stamps, lanes)
+
+
+def _paths(lanes: Sequence[Lane]) -> list[FilePath]:
+    return [path for lane in lanes for path in lane if path is not None]
+
+
+def _stamps(lanes: Sequence[Lane]) -> list[list[int]] | None:
+    """Return None unless all are regular files."""
+    on_disk = [split_path(Path(path))[0] for path in _paths(lanes)]
+    return [stamp(path) for path in on_disk] if all(map(Path.is_file, on_disk)) else None
 
 
 def _read_lanes(lanes: Sequence[Lane]) -> Iterator[Reads]:

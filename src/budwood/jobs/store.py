@@ -20,7 +20,7 @@ class Store:
 
     folder: Path | None
     prefix: str = ""
-    _memory: dict[str, bytes] = field(default_factory=dict, repr=False)
+    _memory: dict[str, bytes | bytearray] = field(default_factory=dict, repr=False)
 
     def within(self, prefix: str) -> "Store":
         return replace(self, prefix=self.prefix + prefix)
@@ -44,7 +44,7 @@ class Store:
             self._memory[self.prefix + name] = buffer.getvalue()
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        with xopen(path, "wb", threads=0) as stream:
+        with _naming_faults(path), xopen(path, "wb", threads=0) as stream:
             yield stream
 
     def write(self, name: str, content: str | bytes) -> None:
@@ -56,7 +56,50 @@ class Store:
 
     def read(self, name: str) -> bytes:
         path = self.path(name)
-        return self._memory[self.prefix + name] if path is None else read_bytes(path)
+        return bytes(self._memory[self.prefix + name]) if path is None else read_bytes(path)
+
+    # These take a file's bytes as they are stored, whatever its name.
+
+    def write_at(self, name: str, offset: int, *pieces: bytes | memoryview) -> None:
+        """Make `pieces` the file's end, from `offset` on. At 0 they begin a new file."""
+        if (path := self.path(name)) is None:
+            content = self._memory[self.prefix + name] if offset else bytearray()
+            assert isinstance(content, bytearray)
+            content[offset:] = b"".join(pieces)
+            self._memory[self.prefix + name] = content
+            return
+        if not offset:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with _naming_faults(path), path.open("r+b" if offset else "wb") as file:
+            if file.seek(0, io.SEEK_END) > offset:
+                file.truncate(file.seek(offset))
+            file.writelines(pieces)
+
+    def reading(self, name: str) -> BinaryIO:
+        path = self.path(name)
+        return io.BytesIO(self._memory[self.prefix + name]) if path is None else path.open("rb")
+
+    def size(self, name: str) -> int:
+        """Return 0 for a file that is not there."""
+        if (path := self.path(name)) is None:
+            return len(self._memory.get(self.prefix + name, b""))
+        return path.stat().st_size if path.exists() else 0
+
+    def remove(self, name: str) -> None:
+        if (path := self.path(name)) is None:
+            self._memory.pop(self.prefix + name, None)
+        else:
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    """A failed write does not say to which file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
 
 
 @contextmanager

@@ -41,8 +41,8 @@ from budwood.kmers.spill import Kept, Room, Spill, fetch
 
 if TYPE_CHECKING:
     from budwood.jobs.parts import Lineages
+    from budwood.jobs.progress import Watcher
     from budwood.jobs.references import Markers
-    from budwood.jobs.run import Watcher
 
 _BYTES_A_COUNT = 40  # Of one pseudo-exon in one sample, while bins are made.
 log = logging.getLogger(__name__)

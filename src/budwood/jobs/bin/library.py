@@ -14,7 +14,7 @@ from budwood.core.sequences import Batch, Spans, offsets_of
 from budwood.core.simd import item
 from budwood.core.workers import ordered_map
 from budwood.formats.packed import PackedReads
-from budwood.jobs.run import Progress, Watcher
+from budwood.jobs.progress import Progress, Watcher
 from budwood.jobs.sources import Source
 from budwood.kmers.spill import Kept, Spill, fetch
 

@@ -1,7 +1,7 @@
 """Summaries of a profile that MultiQC finds by their names, as "custom content"."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from budwood.core.taxonomy import RANKS, Taxonomy
 from budwood.formats.taxon_counts import clade_counts
+from budwood.jobs.placing.tally import Tally
 from budwood.jobs.results import UNCLASSIFIED
 from budwood.jobs.store import Store
-from budwood.jobs.writers import Tally
 
 MULTIQC = tuple(f"multiqc/budwood_{name}_mqc.json" for name in ("statistics", "reads", "genera"))
 _SHOWN_GENERA = 12
@@ -29,54 +29,53 @@ def write_multiqc(
     store: Store, taxonomy: Taxonomy, samples: Sequence[str], tallies: Sequence[Tally]
 ) -> None:
     genera = np.flatnonzero(
-        (taxonomy.rank == RANKS.index("genus")) & (np.array(taxonomy.names) != "")
+        (taxonomy.rank == RANKS.index("genus"))
+        & (np.array([bool(name) for name in taxonomy.names], bool))
     )
     statistics: _BySample = {}
     fates: _BySample = {}
-    shares = np.zeros((len(samples), len(genera)))
-    for at, (sample, tally) in enumerate(zip(samples, tallies, strict=True)):
-        counts, reads = tally.counts(), clade_counts(taxonomy, tally.taxa)[genera]
-        depth = clade_counts(taxonomy, tally.taxa if tally.depth is None else tally.depth)
-        shares[at] = 100 * depth[genera] / (depth[-1] or 1)
+
+    def percentages(tally: Tally) -> NDArray[np.float64]:
+        depth = clade_counts(taxonomy, tally.abundance.dense(taxonomy))
+        return 100 * depth[genera] / (depth[-1] or 1)
+
+    totals = np.zeros(len(genera))
+    for sample, tally in zip(samples, tallies, strict=True):
+        counts, reads = tally.counts(), clade_counts(taxonomy, tally.reads.dense(taxonomy))[genera]
+        totals += percentages(tally)
         fates[sample] = {"placed": counts.placed, **counts.left_out}
         statistics[sample] = {
             "input": counts.input,
             "placed": 100 * counts.placed / (counts.input or 1),
-            "genus": 100 * float(reads.sum() / (tally.taxa.sum() or 1)),
+            "genus": 100 * float(reads.sum() / (tally.reads.counts.sum() or 1)),
             "genera": int(np.count_nonzero(reads)),
         }
     names = [taxonomy.names[genus] for genus in genera.tolist()]
-    placed = [bool(own["placed"]) for own in statistics.values()]
+    shown = [at for at in np.argsort(-totals, kind="stable")[:_SHOWN_GENERA] if totals[at]]
+    bars = {
+        sample: _commonest(names, shown, percentages(tally))
+        for sample, tally in zip(samples, tallies, strict=True)
+        if statistics[sample]["placed"]
+    }
     sections = (
         {"id": "budwood", "plot_type": "generalstats", "headers": _COLUMNS, "data": statistics},
         _bars("reads", "What became of the reads.", "Reads", fates),
-        _bars(
-            *("genera", "The most abundant genera.", "% of the sample"),
-            {
-                sample: own
-                for sample, own, shown in zip(
-                    samples, _commonest(names, shares), placed, strict=True
-                )
-                if shown
-            },
-            cpswitch=False,
-        ),
+        _bars("genera", "The most abundant genera.", "% of the sample", bars, cpswitch=False),
     )
     for name, section in zip(MULTIQC, sections, strict=True):
         store.write_json(name, section)
 
 
-def _commonest(names: Sequence[str], shares: NDArray[np.float64]) -> Iterator[dict[str, float]]:
-    """Yield each sample's percentages of the same few genera, and of the rest."""
-    totals = shares.sum(axis=0)
-    shown = [at for at in np.argsort(-totals, kind="stable")[:_SHOWN_GENERA] if totals[at]]
-    for own in shares:
-        bars: Counter[str] = Counter()  # Genera of two families may share a name.
-        for at in shown:
-            bars[names[at]] += own[at]
-        bars["other genera"] = np.delete(own, shown).sum()
-        bars[UNCLASSIFIED] = 100 - own.sum()
-        yield {name: max(0.0, round(float(share), 6)) for name, share in bars.items()}
+def _commonest(
+    names: Sequence[str], shown: Sequence[int], shares: NDArray[np.float64]
+) -> dict[str, float]:
+    """Return a sample's percentages of the few genera that are shown, and of the rest."""
+    bars: Counter[str] = Counter()  # Genera of two families may share a name.
+    for at in shown:
+        bars[names[at]] += shares[at]
+    bars["other genera"] = np.delete(shares, shown).sum()
+    bars[UNCLASSIFIED] = 100 - shares.sum()
+    return {name: max(0.0, round(float(share), 6)) for name, share in bars.items()}
 
 
 def _bars(name: str, about: str, axis: str, data: _BySample, **options: Any) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """Cut reads to the markers that they hold, place each piece, and label the reads."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
-from budwood.core.sequences import Batch
+from budwood.core.sequences import Batch, offsets_of
 from budwood.core.taxonomy import NO_TAXON
-from budwood.jobs.markers import Panel
-from budwood.jobs.options import Options
-from budwood.jobs.outcomes import OUTCOME, PLACED, Examiner, Key, relabelled
+from budwood.core.weaving import weave
+from budwood.jobs.placing.chunks import Molecules
+from budwood.jobs.placing.job import Job
+from budwood.jobs.placing.outcomes import PLACED, Examiner, Outcomes, relabelled
 from budwood.reference.cutting import Pieces, cut, cut_and_translate
 from budwood.reference.mixture import Catalogue, Observations, states_of
 from budwood.reference.origins import Origins
@@ -29,7 +31,9 @@ HIT = np.dtype(
         ("score", np.float32),
         ("confidence", np.float32),
         ("bases", np.float64),  # Aligned ones.
-        ("outcome", OUTCOME),
+        ("taxon", np.int32),
+        ("outcome", object),  # As a record.
+        ("key", object),
     ]
 )
 
@@ -37,7 +41,6 @@ HIT = np.dtype(
 class Hits(NamedTuple):
     """The placed pieces of some reads: by read, and the best of each first."""
 
-    ids: list[str]  # Of the reads.
     pieces: NDArray[np.void]
     read_rows: dict[int, bytes]  # Of reads.tsv after the id, for the reads that have a piece.
     observations: Observations | None
@@ -46,20 +49,16 @@ class Hits(NamedTuple):
 class HitSeeker:
     """A pure, thread-safe function from reads to their hits."""
 
-    def __init__(
-        self, panel: Panel, options: Options, alphabet: Alphabet, *, observes: bool
-    ) -> None:
+    def __init__(self, job: Job, alphabet: Alphabet) -> None:
+        panel = job.panel
         self.alphabet, self.prefilters = alphabet, panel.finder.prefilters(alphabet)
         self.catalogue = panel.finder.catalogue
-        self.shares_out = observes and options.labels == "calibrated" and options.confidence is None
-        self._markers, self.observes = panel.markers, observes
-        self._examiners = [
-            Examiner(marker, options, weighs_origins=self.shares_out) for marker in panel.markers
-        ]
+        self._markers, self.observes = panel.markers, job.is_profile
+        self._examiner = partial(Examiner, options=job.options, weighs_origins=job.shares_out)
 
-    def __call__(self, ids: list[str], keys: Sequence[Key]) -> Hits:
-        sides = (key if isinstance(key, tuple) else (key, b"") for key in keys)
-        text = Batch.join([side for both in sides for side in both])
+    def __call__(self, molecules: Molecules) -> Hits:
+        lengths = np.stack([side.lengths for side in molecules], axis=1).ravel()
+        text = Batch(weave(*(side.spans for side in molecules)).data, offsets_of(lengths))
         text = text.keep(self.alphabet.encode(text.data) != GAP)
         found = [self._place(marker, text, loci) for marker, loci in self._loci(text)]
         pieces = np.concatenate([np.empty(0, HIT), *(own for own, _ in found)])
@@ -69,7 +68,7 @@ class HitSeeker:
             parts = [_observe(self.catalogue, *each, share) for each in found if len(each[0])]
             observations = Observations.join(parts)
         pieces = pieces[np.lexsort((pieces["marker"], -pieces["score"], pieces["read"]))]
-        return Hits(ids, pieces, dict(self._read_rows(pieces)), observations)
+        return Hits(pieces, dict(self._read_rows(pieces)), observations)
 
     def _loci(self, text: Batch) -> Iterator[tuple[int, Loci]]:
         for prefilter in self.prefilters:
@@ -84,16 +83,18 @@ class HitSeeker:
         query = loci.query[usable]
         follows = np.append(False, (np.diff(query) == 1) & (query[1:] % 2 == 1))[: len(query)]
         first = usable[~follows]
-        keys: list[Key] = []
-        for letters_of, is_mate in zip(letters.spans.take(usable).texts(), follows, strict=True):
-            keys.append((keys.pop(), letters_of) if is_mate else letters_of)  # type: ignore[arg-type]
-        if not keys:
+        if not len(first):
             return np.empty(0, HIT), Origins.certain(np.empty(0, np.int32))
+        has_mate = np.append(follows[1:], False)[~follows]
+        mates = letters.spans.take(usable[np.flatnonzero(~follows) + has_mate]).only(has_mate)
+        molecules = Molecules(weave(letters.spans.take(first)), weave(mates))
         turned = (loci.reverse[first] & (pieces.step > 1)) ^ (loci.query[first] % 2 == 1)
-        outcomes, found = self._examiners[marker].examine(keys, turned)
+        outcomes, found = self._examiner(self._markers[marker]).examine(molecules, turned)
         assert found.alignments is not None and found.sites is not None
-        hits = np.empty(len(keys), HIT)
-        hits["read"], hits["marker"], hits["outcome"] = loci.query[first] // 2, marker, outcomes
+        hits = np.empty(len(first), HIT)
+        hits["read"], hits["marker"], hits["taxon"] = loci.query[first] // 2, marker, found.taxon
+        hits["outcome"] = np.array(outcomes.records(), object)
+        hits["key"] = np.array(molecules.keys(), object)
         hits["start"], hits["stop"] = pieces.take(first).extent(found.alignments.columns)
         hits["score"], hits["confidence"] = found.score, np.nan_to_num(found.confidence)
         hits["bases"] = found.sites * (1 if self._markers[marker].alphabet is DNA else 3)
@@ -117,13 +118,13 @@ class HitSeeker:
     def _read_rows(self, pieces: NDArray[np.void]) -> Iterator[tuple[int, bytes]]:
         """A read has the row of its best piece, with the label on which its pieces agree."""
         reads, first, count = np.unique(pieces["read"], return_index=True, return_counts=True)
-        rows = pieces["outcome"]["row"][first]
+        rows = Outcomes.of(pieces["outcome"][first].tolist()).rows.texts()
         if self.catalogue:
             taxonomy = self.catalogue.taxonomy
             for at in np.flatnonzero(count > 1).tolist():
                 own = pieces[first[at] : first[at] + count[at]]
                 rows[at] = relabelled(rows[at], taxonomy, *_agreed(self.catalogue, own))
-        return zip(reads.tolist(), rows.tolist(), strict=True)
+        return zip(reads.tolist(), rows, strict=True)
 
 
 def _observe(
@@ -137,7 +138,7 @@ def _observe(
 def _agreed(catalogue: Catalogue, pieces: NDArray[np.void]) -> tuple[int, float]:
     """Go down while a taxon has most of the aligned bases, in the markers that know of it."""
     markers, bases = pieces["marker"], pieces["bases"]
-    labels = zip(markers.tolist(), pieces["outcome"]["taxon"].tolist(), strict=True)
+    labels = zip(markers.tolist(), pieces["taxon"].tolist(), strict=True)
     paths = [catalogue.taxonomy.path(int(catalogue.pooled[at][taxon])) for at, taxon in labels]
     agreed, confidence, within = NO_TAXON, 0.0, list(range(len(paths)))
     for rank in range(max(map(len, paths))):

@@ -1,6 +1,7 @@
 """A reference's markers as one whole: their joint taxonomy, and the prefilters that find them."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
 from budwood.core.taxonomy import Taxonomy
 from budwood.formats.names import folder_names
 from budwood.jobs.cache import build_once, look_up
-from budwood.jobs.references import LoadedReference, Markers, checksum_of
+from budwood.jobs.listing import checksum_of
+from budwood.jobs.references import LoadedReference, Markers
 from budwood.reference.mixture import Catalogue, catalogue_taxa, with_twins
 from budwood.reference.prefilter import PREFILTER_VERSION, Prefilter, build_prefilter
 
@@ -43,12 +45,19 @@ class Panel:
         if not self.is_single:
             self.folders = [f"markers/{name}/" for name in folder_names(self.names)]
 
-    @property
+    def portable(self, *, rows: bool) -> "Panel":
+        """Return a copy that holds what has been computed, and needs no file."""
+        copy = Panel(Markers(self.about, [_portable(marker, rows) for marker in self.markers]))
+        if "finder" in vars(self):
+            copy.finder = self.finder
+        return copy
+
+    @cached_property
     def taxonomy(self) -> Taxonomy | None:
-        if self.is_single:
-            return self.markers[0].taxonomy
-        catalogue = self.finder.catalogue
-        return catalogue and catalogue.taxonomy
+        """With its names in a list, since every sample's profile looks up many."""
+        whole = self.markers[0] if self.is_single else self.finder.catalogue
+        taxonomy = whole.taxonomy if whole else None
+        return taxonomy and replace(taxonomy, names=list(taxonomy.names))
 
     @cached_property
     def finder(self) -> Finder:
@@ -100,6 +109,12 @@ class Panel:
             "model": "one for each marker",
             "markers": each,
         }
+
+
+def _portable(marker: LoadedReference, with_rows: bool) -> LoadedReference:
+    prepared = marker.prepare()
+    rows = marker.rows() if with_rows else np.empty((0, marker.width), np.uint8)
+    return replace(marker, rows=lambda: rows, prepare=lambda: prepared, derived={})
 
 
 def usual_length(marker: LoadedReference) -> int:

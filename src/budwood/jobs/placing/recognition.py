@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from budwood.core.alphabet import DNA, PROTEIN, UNKNOWN, Alphabet, guess_alphabet
-from budwood.jobs.markers import usual_length
+from budwood.core.sequences import Batch
 from budwood.jobs.options import Options
-from budwood.jobs.outcomes import PLACED, Examiner
+from budwood.jobs.placing.chunks import Molecules
+from budwood.jobs.placing.outcomes import PLACED, Examiner
+from budwood.jobs.placing.panel import usual_length
 from budwood.jobs.references import LoadedReference
 from budwood.reference.status import LONGEST_QUERY
 
@@ -47,7 +49,8 @@ def is_shotgun(sequences: Sequence[bytes], marker: LoadedReference, options: Opt
         return False
     examine, tried = Examiner(marker, options), _some(sequences)
     for sample, enough_placed in ((tried[:10], 5), (tried, _ON_TARGET * len(tried))):
-        if np.count_nonzero(examine(sample)["status"] == PLACED) >= enough_placed:
+        status = examine(Molecules.single(Batch.join(sample))).facts["status"]
+        if np.count_nonzero(status == PLACED) >= enough_placed:
             return False
     return True
 
