@@ -1,7 +1,12 @@
+import tracemalloc
+
+import numpy as np
 import pytest
 
+from budwood.core.alphabet import DNA
 from budwood.core.errors import InputError
-from budwood.formats.alignment import parse_alignment, read_alignment
+from budwood.formats.alignment import parse_alignment, parse_sequences, read_alignment
+from budwood.formats.fasta import fasta_pieces
 
 
 def read(folder, text):
@@ -39,7 +44,7 @@ def test_a2m_without_dots(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (">s1\nA\nC\n>s2\nAC\n>s1 again\nAC\n", "lines 1 and 6 are both named 's1'"),  # F5
+        (">s1\nA\nC\n>s2\nAC\n>s1 again\nAC\n", "lines 1 and 6 are both named 's1'"),
         ("# STOCKHOLM 1.0\ns1 A\ns1 C\n//\n", "lines 2 and 3 are both named 's1'"),
         ("2 1\ns1 A\n\ns1 C\n", "lines 2 and 4 are both named 's1'"),
         ("\n>a\nA\n>b\nAC\n>c\nAC\n", r"'a' \(line 2\) has 1 columns, but 'b' \(line 4\) has 2"),
@@ -64,3 +69,24 @@ def test_sequential_phylip_that_also_has_the_shape_of_interleaved(names):
     rows = ["ACGTACGTAC" * 3, "CCGTACGTAA" * 3, "GCGTACGTAT" * 3]
     records = (f"{n:<10} {r[:10]}\n{r[10:20]} {r[20:]}\n" for n, r in zip(names, rows, strict=True))
     assert parse_alignment("3 30\n" + "".join(records)) == ([*names], [r.encode() for r in rows])
+
+
+@pytest.mark.parametrize("block", [1, 7, 1000])
+def test_lines_and_descriptions_hold_across_blocks(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("budwood.formats.files._BLOCK", block)
+    text = "# made by x\n\n>a  first one \nAC\n;note\nG\n\n>b\n>c\tthird\nACG\n"
+    assert parse_sequences(text) == (list("abc"), [b"ACG", b"", b"ACG"], ["first one", "", "third"])
+    with pytest.raises(InputError, match="lines 8 and 11 are both named 'b'"):
+        read(tmp_path, text + ">b\nACG\n")
+
+
+def test_a_large_alignment_takes_little_more_room_than_its_rows(tmp_path):
+    codes = np.random.default_rng(0).integers(4, size=(4000, 1500), dtype=np.uint8)
+    names = [f"t{row}" for row in range(len(codes))]
+    (tmp_path / "aln").write_bytes(b"".join(fasta_pieces(names, codes, DNA.letters)))
+    tracemalloc.start()
+    found, rows = read_alignment(tmp_path / "aln")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == names and np.array_equal(DNA.encode(rows), codes)
+    assert peak < 1.8 * codes.size

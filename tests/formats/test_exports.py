@@ -72,4 +72,5 @@ def test_cami_profile():
 
 def test_cami_names_keep_to_the_formats_characters():
     taxonomy = Taxonomy.from_lineages([Lineage(("[Clostridium] a/b|c (d)",))])
-    assert "\t_Clostridium_ a_b_c (d)\t" in format_cami(taxonomy, np.array([[1], [0]]), ["s"])
+    text = "".join(format_cami(taxonomy, by_sample(np.array([[1], [0]])), ["s"]))
+    assert "\t_Clostridium_ a_b_c (d)\t" in text

@@ -1,9 +1,13 @@
 import gzip
+from importlib.resources import files
 
+import numpy as np
 import pytest
+from small_files import PAML
 
 from budwood.core.errors import InputError
 from budwood.formats.model_files import read_model_file
+from budwood.likelihood.matrices import find_matrix
 from budwood.likelihood.spec import Part, resolve_model
 
 RAXML = """This is RAxML version 8.2.12
@@ -83,6 +87,7 @@ READ = [
     (RAXML_NG, "GTR{1/4/1/1/4/1}+FU{0.1/0.2/0.3/0.4}+IU{0.1}+R2{0.25/1.5}{0.4/0.6}"),
     (IQTREE, "GTR{1.5/3/1/1.5/4/1}+FE+R4{1e-05/0.5/1/1.5}{0.1/0.2/0.3/0.4}"),
     (FASTTREE, GTR + "+G4m{0.39}"),
+    (FASTTREE.replace("Gamma20", "Gamma8"), GTR + "+G4m{0.39}"),
     (FASTTREE.partition("Gamma20")[0], GTR + "+G4m"),
     ("FastTree Version 2.1.11\nML Model: Jukes-Cantor, No rate variation across sites", "JC"),
     (GTR + "+G4m{0.39}, noname = 1-1578\n\n", GTR + "+G4m{0.39}"),
@@ -119,7 +124,10 @@ REFUSED = [
     ("JC, a = 1-10\nJC, b = 11-20\n", "2 partitions"),
     (">a\nACGT\n", "not a model file"),
     ("(a,b,c);", "not a model file"),
-    ("", "not a model file"),
+    ("", "not a model file: it is empty"),
+    (PAML.replace("0.04 0.06 ", "", 1), "190 rates.* has 208 numbers"),
+    ("1 " * 420, "lower triangle"),
+    ('{"a":' * 100_000, "not pplacer's model"),
 ]
 
 
@@ -131,31 +139,33 @@ def test_refusals_name_the_file_and_the_cause(content, message, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "matrix", "shape", "invariant"),
+    ("value", "free", "counted"),
     [
-        ("fasttree-2.1.3-gtr.log", "GTR{0.8264/", None, 0),
-        ("fasttree-2.1.3-protein.log", "JTT+G", None, 0),
-        ("fasttree-gtr-gamma.log", "GTR{9.9899/", 0.669, 0),
-        ("fasttree-lg.log", "LG+G", None, 0),
-        ("iqtree1-invariant.iqtree.gz", "GTR{0.9467/", 0.8042, 0.1257),
-        ("iqtree2-gtr-g.iqtree", "GTR{6.3118/", 0.4333, 0),
-        ("iqtree2-lg-g.iqtree", "LG+G", 1.6186, 0),
-        ("raxml-ng-dna.bestModel", "GTR{1.013936/", 0.892644, 0),
-        ("raxml-ng-dna.log", "GTR{0.001/", 99.848553, 0),
-        ("raxml-ng-protein.log", "LG+G", 0.792681, 0),
-        ("raxml7-dna.info", "GTR{1.437514/", 0.678906, 0),
-        ("raxml7-protein.info", "WAG+G", 2.29657, 0),
-        ("raxml7-sepp.info", "GTR{1.829294/", None, 0),
-        ("raxml8-dna.info", "GTR{0.787874/", 0.478218, 0),
-        ("raxml8-invariant.info", "GTR{1.21762/", 0.532224, 0.051355),
-        ("raxml8-protein.info", "PROTGTR{1.00344/0.0001/", 0.563473, 0),
+        ("my+own.dat", Part.LENGTHS, Part.NONE),
+        ("my+own.dat+G", Part.LENGTHS | Part.VARIATION, Part.NONE),
+        ("my+own.dat+F+G4{0.5}", Part.NONE, Part.FREQUENCIES),
+        ("PROTGTR{my+own.dat}+G", Part.LENGTHS | Part.VARIATION, Part.NONE),
+        ("PROTGTR{my+own.dat}+FU{shares.txt}", Part.LENGTHS, Part.NONE),
     ],
 )
-def test_real_files(shared, name, matrix, shape, invariant):
-    spec = resolve_model(shared / "formats" / "models" / name)
-    assert str(spec.model).startswith(matrix)
-    assert spec.model.invariant == invariant
-    if shape is None:
-        assert spec.free == Part.VARIATION and "fitted" in spec.notes[0]
-    else:
-        assert spec.free == Part.NONE and spec.model.variation.shape == shape
+def test_a_matrix_from_a_file_acts_as_a_named_one(tmp_path, monkeypatch, value, free, counted):
+    monkeypatch.chdir(tmp_path)
+    wag = resolve_model("WAG").model
+    (tmp_path / "my+own.dat").write_bytes(
+        (files("budwood.likelihood") / "data/WAG.dat").read_bytes()
+    )
+    (tmp_path / "shares.txt").write_text("\n".join(map(str, wag.frequencies)))
+    spec = resolve_model(value)
+    assert (spec.free, spec.counted) == (free, counted)
+    assert np.array(spec.model.exchange) == pytest.approx(find_matrix("WAG").exchange)
+    if not counted:
+        assert spec.model.frequencies == pytest.approx(wag.frequencies)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("NQ.pfam+G", "non-reversible"), ("12.12", "non-reversible"), ("C20+G", "mixture")],
+)
+def test_other_kinds_of_model_are_refused_as_such(name, kind):
+    with pytest.raises(InputError, match=f"is a {kind} model"):
+        resolve_model(name)

@@ -41,7 +41,7 @@ def records(*paths, **options):
         lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
         lambda data: data.replace(b"\n", b"\r"),
         lambda data: b"\n# note\n" + data.replace(b"\n", b" \n\n"),
-        lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]),  # F13
+        lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]),
         bz2.compress,
         lzma.compress,
     ],
@@ -106,7 +106,7 @@ def test_long_reads_come_in_small_chunks_with_progress(tmp_path):
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
 @pytest.mark.parametrize("damage", [lambda d: d[:-20], lambda d: d[:-4], lambda d: d[:30] + d[40:]])
-def test_damaged_compression_is_refused(tmp_path, compress, damage):  # F13
+def test_damaged_compression_is_refused(tmp_path, compress, damage):
     with pytest.raises(InputError, match="reads: "):
         records(write(tmp_path, damage(compress(fastq(*range(500))))))
 

@@ -40,13 +40,16 @@ def saved(tmp_path):
         '"1" "gut 2"\n"007" 5 0\n"a_b" 1 1200\n',
         "1\tgut 2\n007\t5\t0\na_b\t1\t1200\n",
         "# Constructed from biom file\n#OTU ID\t1\tgut 2\n007\t5.0\t0.0\na_b\t1.0\t1200.0\n",
-        "id\t1\tgut 2\tlineage\n007\t5\t0\tk__B; p__F\na_b\t1\t1200\n",  # F6
-        "sample,007,a_b,site\n1,5,1,gut\ngut 2,0,1200,skin\n",  # F6
+        "id\t1\tgut 2\tlineage\n007\t5\t0\tk__B; p__F\na_b\t1\t1200\n",
+        "sample,007,a_b,site\n1,5,1,gut\ngut 2,0,1200,skin\n",
         "id,1,gut 2,Total\n007,5,0,5\na_b,1,1200,1201\nTotal,6,1200,1206\n",
         ",id,1,gut 2\n0,007,5,0\n1,a_b,1,1200\n",
         "1,gut 2,id\n5,0,007\n1,1200,a_b\n",
         "# note\n" * 60 + "```\nid\t1\tgut 2\n007\0\t5\t0\n\x1b[32ma_b\x1b[0m\t1\t1200\n```\n",
-        json.dumps(BIOM),  # F6
+        json.dumps(BIOM),
+        "id;1;gut 2\n007;5,0;0,0\na_b;1,000;1200,0\n",
+        "id;1;gut 2\n007;5;0\na_b;1;1\xa0200\n",
+        "id;1;gut 2\n007;5;0\na_b;1;1'200\n",
     ],
 )
 def test_count_tables_agree(saved, text):
@@ -64,7 +67,7 @@ def test_a_skipped_column_gets_a_notice(saved):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,s\nw,1\nx,1\ny,1\nz,1\n", "'w', 'x', 'y' and 1 more.*'007', 'a_b', 'unused'"),  # F6
+        ("id,s\nw,1\nx,1\ny,1\nz,1\n", "'w', 'x', 'y' and 1 more.*'007', 'a_b', 'unused'"),
         ("007,5,0\na_b,1,2\n", "should be a header"),
         ("id,s\n007,1\n007,2\n", "more than one sequence is named '007'"),
         ("id,s,s\n007,1,2\n", "more than one sample is named 's'"),
@@ -72,6 +75,9 @@ def test_a_skipped_column_gets_a_notice(saved):
         ("id,s\n007,-1\n", "line 2, column 's': '-1'"),
         ("id;s;t\n007;1,234;1\n", "'1,234' has two readings"),
         ("id;s;t\n007;1.234;1\n", "may be thousands"),
+        ("id;s;t\n007;1.234;0,5\n", "'1.234' has two readings"),
+        ("id;s;t\n007;1,234;0.5\n", "'1,234' has two readings"),
+        ("id;s;t\n007;1,234,567;1\n", "'1,234,567' is not a count"),
         ("id,s,t\n007,1,2\na_b,1\n", "line 3 has fewer cells"),
         ("id,s,t\n007,1,2\na_b,1,2,3\n", "line 3 has 4 cells"),
         ('id,s\n"007,1\na_b,2\n', "line 2 has a stray quote"),
@@ -97,6 +103,9 @@ def test_count_table_refusals(saved, text, message):
         ("k__Bacteria|p__P|t__strain", ("Bacteria", "P")),
         ("x;tax=d:Bacteria,p:P,o:O, 1;", ("Bacteria", "P", "", "O, 1")),
         ('Root;Bacteria(100);"P"(98);NA;', ("Bacteria", "P")),
+        ("Bacteria|P||O, 1", ("Bacteria", "P", "", "O, 1")),
+        ("Bacteria, P", ("Bacteria", "P")),
+        ("d__Bacte\u0301ria", ("Bactéria",)),
         ("Unassigned", ()),
         ("", ()),
     ],
@@ -114,6 +123,7 @@ def test_lineage_dialects(text, names):
         "d__B; p__P\t007\tchecked\nd__A\ta_b\tchecked\n",
         "My taxonomy\n\nlineage,id\r\nB;P,007\r\nA,a_b\r\n",
         'id;taxonomy\n007;"d:B,p:P"\na_b;d:A\n',
+        "Sequence,Ranks,\nid,domain,phylum\n007,B,P\na_b,A,\n",
         ",Kingdom,Phylum,Class\n007,B,P,NA\na_b,A,NA,NA\n",
         "Kingdom\tPhylum\tClass\n007\tB\tP\tNA\na_b\tA\tNA\tNA\n",
     ],
@@ -141,6 +151,7 @@ def test_taxids(saved):
         ("id;lineage\na;B;P\n", "needs quotes"),
         ("seqname,tax_id\na,562\n", "not the number 562"),
         ("id\tlineage\ttaxid\na\tB\ttwo\n", "line 2: taxids"),
+        ("a\t0.98\n", "not the number 0.98"),
         ("id\tlineage\n", "no lineages"),
     ],
 )

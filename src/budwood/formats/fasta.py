@@ -13,6 +13,7 @@ from budwood.formats.limits import check_held
 PREAMBLE = re.compile(r"\s*+(?:[;#][^\n]*+\s*+)*+")  # Blank and comment lines before any record.
 _COMMENT = re.compile(r"\n[;#][^\n]*")
 _INDENTED_HEADER = re.compile(r"\n[ \t]+>")
+_LAYOUTS = {2: b">%b\n%b\n", 3: b"@%b\n%b\n+\n%b\n"}
 _WRITTEN_AT_ONCE = 1 << 20  # Letters.
 
 
@@ -86,8 +87,12 @@ def first_words(headers: list[str], done: int) -> list[str]:
 
 def format_fasta(names: Sequence[str], rows: NDArray[np.uint8]) -> bytes:
     """Write rows of ASCII text, one line each."""
-    records = zip(names, rows, strict=True)
-    return b"".join([b">%b\n%b\n" % (name.encode(), row.tobytes()) for name, row in records])
+    return format_records(zip(map(str.encode, names), map(np.ndarray.tobytes, rows), strict=True))
+
+
+def format_records(records: Iterable[tuple[bytes, ...]]) -> bytes:
+    """Write headers with their sequences as FASTA or, if qualities follow, as FASTQ."""
+    return b"".join([_LAYOUTS[len(record)] % record for record in records])
 
 
 def fasta_pieces(

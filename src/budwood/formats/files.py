@@ -67,7 +67,8 @@ def digest(path: FilePath, algorithm: str = "sha256") -> str:
 
 def decode(data: bytes) -> str:
     with explaining():
-        return _tidy(_text(io.BytesIO(data), "strict").read())
+        _check_start(text := _text(io.BytesIO(data), "strict").read())
+    return _tidy(text)
 
 
 class TextBlocks:
@@ -81,8 +82,8 @@ class TextBlocks:
         with _open(self._path) as (stream, gauge):
             text = _text(stream, self._errors)
             while piece := text.read(_BLOCK):
-                if not gauge.unpacked and "\0" in piece[:4]:  # As in UTF-16.
-                    raise not_text(piece[:20].encode())
+                if not gauge.unpacked:
+                    _check_start(piece)
                 pieces: list[str] = []
                 while piece:
                     self.share_read = gauge.add(len(piece))
@@ -91,6 +92,11 @@ class TextBlocks:
                     piece = "" if piece.endswith("\n") else text.readline(_BLOCK)
                 if block := _tidy("".join(pieces)):
                     yield block
+
+
+def _check_start(text: str) -> None:
+    if "\0" in text[:4]:  # UTF-16 without a byte-order mark passes for UTF-8.
+        raise not_text(text[:20].encode())
 
 
 def _tidy(lines: str) -> str:

@@ -19,6 +19,7 @@ from budwood.formats.reads import Reads, read_reads
 
 _BLOCK = 1 << 21
 _MOST_RECORDS = 1 << 15
+_LONGEST = 1 << 26  # Bytes; `read_reads` knows how much of a longer record memory can hold.
 _WORD = 32
 _NEWLINE, _RETURN, _TAB, _SPACE, _AT, _PLUS, _ARROW, _HASH, _SEMICOLON = b"\n\r\t @+>#;"
 _SLASH, _DOT, _ONE, _TWO = b"/.12"
@@ -129,6 +130,8 @@ class _Records:
                 raise _UnusualError
             if count >= multiple or self._ended:
                 break
+            if len(text) > _LONGEST:
+                raise _UnusualError
             self._rest, size = text[:-_WORD].data, 2 * len(text)
         count -= count % multiple if count > multiple else 0
         name, name_stop, start, stop, quality, end = table[:, :count].copy()

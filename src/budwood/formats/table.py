@@ -52,7 +52,7 @@ def heading_key(heading: str) -> str:
 def parse_table(text: str, headings: Collection[str] = ()) -> tuple[Row, Iterator[Row]]:
     """Return the first row and the others, without titles, comments, blank rows and margins.
 
-    A first row with empty cells is a title too, if only the next has one of the `headings`.
+    Above a row with one of the `headings`, any row with a `#` or an empty cell is a title.
     """
     if not text or text.isspace():
         raise InputError("expected a table, but the file is empty")
@@ -74,10 +74,11 @@ def parse_table(text: str, headings: Collection[str] = ()) -> tuple[Row, Iterato
     first = next((row for row in rows if row.width >= max(2, width - 1)), None)
     if first is None:
         raise InputError("the table holds only comments")
-    below = list(islice(rows, 1))
-    is_spread = "" in first.cells and first.find(headings) is None
-    if is_spread and below and below[0].find(headings) is not None:
-        first = below.pop()
+    top = [first, *islice(rows, _LOOK_AHEAD)]
+    titles = len(list(takewhile(lambda row: _may_be_title(row, headings), top)))
+    if titles == len(top) or top[titles].find(headings) is None:
+        titles = 0
+    first, *below = top[titles:]
     return first, (row for row in chain(below, rows) if row.cells != first.cells)
 
 
@@ -90,6 +91,10 @@ def format_rows(rows: Iterable[Sequence[object]]) -> str:
     lines = io.StringIO()
     csv.writer(lines, delimiter="\t", lineterminator="\n").writerows(rows)
     return lines.getvalue()
+
+
+def _may_be_title(row: Row, headings: Collection[str]) -> bool:
+    return (row.cells[0].startswith("#") or "" in row.cells) and row.find(headings) is None
 
 
 def _is_comment(row: Row, width: int) -> bool:

@@ -8,7 +8,7 @@ from zipfile import is_zipfile
 
 from budwood.core.errors import InputError
 from budwood.core.taxonomy import RANKS, Lineage
-from budwood.formats.archive import browsing, path_of
+from budwood.formats.archive import browsing, open_archive, path_of
 from budwood.formats.files import FilePath, TextBlocks, naming, read_text
 from budwood.formats.table import Row, heading_key, parse_table
 
@@ -46,7 +46,10 @@ def read_taxid_map(path: FilePath, wanted: Collection[str]) -> dict[str, str]:
 
 def resolve_taxids(path: FilePath, taxids: Collection[str]) -> dict[str, Lineage]:
     """Look taxids up in NCBI's dump (a folder or zip) or taxtastic's table; omit unknown ones."""
-    is_dump = Path(path).is_dir() or is_zipfile(path)
+    is_dump = Path(path).is_dir()
+    if is_zipfile(path):
+        with naming(path), open_archive(Path(path)) as archive:
+            is_dump = any(name.endswith(".dmp") for name in archive.namelist())
     nodes, merged = _read_dump(Path(path), taxids) if is_dump else (_read_table(path), {})
     with naming(path):
         found = {
