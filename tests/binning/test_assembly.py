@@ -1,6 +1,5 @@
 from collections import Counter
 from functools import partial
-from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from budwood.binning.bins import locate
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
 from budwood.kmers.graph import Links
-from budwood.kmers.spill import Room
+from budwood.kmers.room import Room
 from budwood.kmers.tracing import build_index, trace
 
 
@@ -24,7 +23,7 @@ def chunk(sample, reads):
 
 def assemble(samples, **options):
     chunks = [partial(chunk, *numbered) for numbered in enumerate(samples)]
-    room = Room(1 << 30, TemporaryFile)
+    room = Room(1 << 30)
     return Assembler(len(samples), 20.0, Settings(**options), room).assemble(chunks)
 
 
@@ -185,8 +184,9 @@ def test_a_minor_isoform_that_ends_without_a_branch_is_cut_there(rng):
 def test_errors_seen_twice_that_do_not_fit_are_still_corrected(rng):
     gene = bases(300, rng)
     chunks = [partial(chunk, 0, noisy(windows(gene) * 20, 0.005, rng))]
-    assembler = Assembler(1, 20.0, Settings(), Room(2000 * BYTES_AN_EDGE, TemporaryFile))
-    assert found(assembler.assemble(chunks)) == {either(gene)} and assembler.trusted == 4
+    assembler = Assembler(1, 20.0, Settings(), Room(2000 * BYTES_AN_EDGE))
+    assembly = assembler.assemble(chunks)
+    assert found(assembly) == {either(gene)} and assembly.trusted == 4
 
 
 def test_strands_stay_apart_when_stranded(rng):
@@ -203,12 +203,17 @@ def test_reads_are_located_as_by_plain_search(rng):
     damaged = [changed(turn(read), 25) for read in windows(stem)]
     gapped = [stem[:40] + "N" + stem[41:80] + stem[81:], bases(50, rng), ""]
     [located] = locate(
-        assembly.pseudo_exons, [partial(chunk, 0, reads + damaged + gapped)], 30, False, 0, 1
+        assembly.pseudo_exons,
+        [(partial(chunk, 0, reads + damaged + gapped), False)],
+        30,
+        False,
+        0,
+        Room(0),
     )
     touches = [
         sum(any(w in piece or turn(w) in piece for w in windows(read, 30)) for read in reads)
         for piece in pieces
     ]
     touches[0] += len(damaged) + 1
-    assert np.bincount(located.visits).tolist() == touches
+    assert located.visits.tolist() == touches
     assert located.homes[len(reads) :].tolist() == [0] * (len(damaged) + 1) + [-1, -1]

@@ -1,6 +1,8 @@
 import errno
 import gzip
 import os
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -9,9 +11,13 @@ from support import text
 from world import World, bases, budwood, contents, fasta, fastq_text, strict_json, table, turn
 
 import budwood as package
+from budwood.core.checkpoints import Checkpoints
 from budwood.core.errors import InputError
+from budwood.core.spill import Spill
+from budwood.jobs import resuming
+from budwood.jobs.bin import stages
 from budwood.jobs.bin.lineages import consensus
-from budwood.kmers.spill import Room, Spill
+from budwood.kmers.room import Room
 
 
 def pairs(sources, depths, rng, length=60):
@@ -106,7 +112,7 @@ def test_every_pair_is_accounted_for_in_every_output(samples, folder, out):
 
 def test_threads_spilling_and_order_change_nothing(samples, folder, tmp_path, monkeypatch):
     plain = package.bin(folder, tmp_path / "a", threads=1)
-    monkeypatch.setattr(Room, "spill", lambda room, _: Spill(0, room.scratch))
+    monkeypatch.setattr(Room, "spill", lambda room, _: Spill(0, room.folder))
     package.bin(folder, tmp_path / "b", threads=3)
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     backward = package.bin({name: records[::-1] for name, records in samples.items()})
@@ -226,10 +232,11 @@ def test_bad_reads_are_refused(samples, tmp_path, refused):
 
 def test_a_graph_beyond_the_memory_is_refused(folder, refused, monkeypatch):
     monkeypatch.setattr("budwood.binning.assembly.BYTES_AN_EDGE", 1 << 20)
-    assert "raise --memory" in refused(folder, "--memory", "1G")
+    assert "edges would take about" in refused(folder, "--memory", "1G")
+    assert "even the smallest graph would take" in refused(folder, "--memory", "200M")
 
 
-def test_a_full_disk_fails_the_run_and_leaves_nothing(folder, refused, monkeypatch):
+def test_a_full_disk_fails_the_run_and_leaves_no_result(folder, out, monkeypatch, capsys):
     write, calls = os.pwrite, []
 
     def fill(file, data, at):
@@ -238,6 +245,64 @@ def test_a_full_disk_fails_the_run_and_leaves_nothing(folder, refused, monkeypat
             raise OSError(errno.ENOSPC, "No space left on device")
         return write(file, data[:100], at)
 
-    monkeypatch.setattr(Room, "spill", lambda room, _: Spill(0, room.scratch))
+    monkeypatch.setattr(Room, "spill", lambda room, _: Spill(0, room.folder))
     monkeypatch.setattr(os, "pwrite", fill)
-    assert "No space left on device in" in refused(folder, status=1)
+    assert budwood("bin", folder, "-o", out, "--quiet") == 1
+    assert "No space left on device in" in capsys.readouterr().err
+    assert not [path for path in out.rglob("*") if path.is_file() and path.stat().st_size]
+
+
+KILLED = """
+import os, signal, sys
+from budwood.jobs import resuming
+from budwood.jobs.bin import job, stages
+resuming.GRACE_SECONDS = 0
+stages.make_bins = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+job.bin(sys.argv[1], sys.argv[2], kmers="tsv", threads=1)
+"""
+
+
+def test_a_killed_run_counts_and_traces_nothing_again(folder, out, tmp_path, monkeypatch):  # F30
+    package.bin(folder, tmp_path / "whole", kmers="tsv")
+    assert subprocess.run([sys.executable, "-c", KILLED, folder, out]).returncode == -9
+    monkeypatch.setattr("budwood.kmers.counting._deal", lambda *_: pytest.fail("done twice"))
+    monkeypatch.setattr("budwood.binning.bins._locate", lambda *_: pytest.fail("done twice"))
+    package.bin(folder, out, kmers="tsv")
+    assert contents(out) == contents(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("last", ["survey", "assembly", "batch-1", "bins"])
+def test_a_run_goes_on_from_any_stage(folder, out, tmp_path, monkeypatch, last):
+    package.bin(folder, tmp_path / "whole")
+    save, saved = Checkpoints.save, []
+
+    def save_and_stop(self, name, value):
+        save(self, name, value)
+        saved.append(name)
+        if name == last:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(resuming, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(Checkpoints, "save", save_and_stop)
+    assert budwood("bin", folder, "-o", out, "--quiet") == 1
+    package.bin(folder, out)
+    assert len(saved) == len(set(saved)) and contents(out) == contents(tmp_path / "whole")
+
+
+def test_other_reads_or_options_start_afresh(samples, out, tmp_path, monkeypatch):
+    path = fasta(tmp_path / "s.fasta", [record[:2] for record in samples["s0"]])
+    monkeypatch.setattr(resuming, "GRACE_SECONDS", 0)
+    for name, options in [("s0", {"k": 21}), ("s1", {})]:
+        with monkeypatch.context() as patch, pytest.raises(TypeError):
+            patch.setattr(stages.Stages, "seal", None)
+            package.bin(path, out, force=True)
+        if name != "s0":
+            fasta(path, [record[:2] for record in samples[name]])
+        found = package.bin(path, out, force=True, **options)
+        assert list(found.reads()) == list(package.bin(path, **options).reads())
+
+
+def test_a_quick_run_saves_nothing(folder, out, monkeypatch):
+    monkeypatch.setattr(resuming, "GRACE_SECONDS", 1e9)
+    monkeypatch.setattr(Checkpoints, "save", None)
+    assert package.bin(folder, out).bins

@@ -56,7 +56,8 @@ def test_anything_else_is_left_to_json(text):
 def test_no_digit_is_lost_on_the_way_through(numbers):
     name = json.dumps('"p":[[1,2,3,4,5]]')
     text = document([f"[1,{number},1,0.25,0.000001]" for number in numbers], name)
-    written = json.loads("".join(format_jplace(parse_jplace(text))))
+    parsed = parse_jplace(text)
+    written = json.loads("".join(format_jplace(parsed, [parsed], on_root=False)))
     assert written["placements"] == json.loads(text)["placements"]
 
 

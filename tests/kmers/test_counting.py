@@ -1,6 +1,5 @@
 from collections import Counter
 from functools import partial
-from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
@@ -10,11 +9,12 @@ from world import bases, turn
 
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
-from budwood.kmers.counting import count_words
+from budwood.core.workers import Workers
+from budwood.kmers.counting import WordCounter
+from budwood.kmers.room import Room
 from budwood.kmers.spectrum import collect
-from budwood.kmers.spill import Room
 
-ROOM = Room(1 << 30, TemporaryFile)
+ROOM = Room(1 << 30)
 
 
 def chunk(sample, reads):
@@ -23,7 +23,8 @@ def chunk(sample, reads):
 
 def counted(chunks, length, samples, stranded=False, room=ROOM):
     found = Counter()
-    for part in count_words([partial(chunk, *c) for c in chunks], length, samples, stranded, room):
+    counter = WordCounter(length, samples, stranded, room)
+    for part in counter.count([partial(chunk, *c) for c in chunks], lambda counts: counts):
         for row, word in enumerate(part.words.tolist()):
             text = "".join("ACGT"[word >> 2 * place & 3] for place in reversed(range(length)))
             entries = slice(part.offsets[row], part.offsets[row + 1])
@@ -61,7 +62,7 @@ def test_counts_agree_with_a_dictionary(chunks, length, stranded):
 def test_spilled_and_sliced_partitions_give_the_same_counts(threads):
     genome = bases(300, np.random.default_rng(0))
     chunks = [(299 * (start % 2), [genome[start:], "A" * 200]) for start in range(12)]
-    room = Room(16_000, TemporaryFile, threads)
+    room = Room(16_000, workers=Workers(threads))
     assert counted(chunks, 32, 300, room=room) == plainly(chunks, 32)
 
 
@@ -71,6 +72,7 @@ def test_error_rate_is_estimated(rate):
     genome = rng.integers(4, size=3000, dtype=np.uint8)
     reads = genome[rng.integers(2950, size=(8000, 1)) + np.arange(50)]
     reads ^= (rng.random(reads.shape) < rate) * rng.integers(1, 4, reads.shape, np.uint8)
-    parts = count_words([lambda: (0, Batch.from_rows(reads))], 31, 1, False, ROOM)
-    spectrum = collect(parts, 2, 10**6, ROOM.spill(1))
+    spectrum = collect(
+        WordCounter(31, 1, False, ROOM), [lambda: (0, Batch.from_rows(reads))], 2, 10**6
+    )
     assert spectrum.error_rate(31, False) == pytest.approx(rate, rel=0.2, abs=1e-5)

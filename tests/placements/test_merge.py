@@ -1,4 +1,6 @@
 import json
+import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from support import random_tree, tip_distances
 from world import World, budwood, fasta, strict_json
 
 import budwood as api
+from budwood.core.spill import Spill
 from budwood.core.tree import Tree
-from budwood.formats.jplace import FIELDS, read_jplace
+from budwood.formats import jplace_stream
+from budwood.formats.jplace import FIELDS, parse_jplace, read_jplace
 from budwood.inference.edge_matching import carry
 from budwood.inference.rooting import Spot, reroot
 from budwood.placement.graft import graft
@@ -112,11 +116,56 @@ def test_broken_rows_are_refused(jplace, rows, message):
         api.placements.merge(jplace("bad", {"x": [(0, 1, 0, 0)], "y": rows}))
 
 
-def test_more_entries_than_one_block(jplace, tmp_path):
-    queries = {f"q{i}": [(i % 8, 0.75, 0, i), (0, 0.25, 0, 0)] for i in range(17_000)}
-    given = jplace("big", queries)
-    api.placements.merge(given, "copy.jplace")
-    assert strict_json(tmp_path / "copy.jplace")["placements"] == strict_json(given)["placements"]
+@settings(max_examples=40)
+@given(
+    st.lists(st.text('[]{},"\\é:p', max_size=4), max_size=6),
+    st.permutations(["tree", "fields", "version", "metadata", "placements"]),
+    st.sampled_from([None, 1]),
+    st.integers(1, 150),
+)
+def test_blocks_hold_what_the_whole_file_does(names, keys, indent, size):
+    parts = {"tree": SWAPPED, "fields": FIELDS, "version": 3, "metadata": {"placements": [1, 2]}}
+    parts["placements"] = [{"p": [[at, -1, 1, 0, 0.5]], "n": [it]} for at, it in enumerate(names)]
+    text = json.dumps({key: parts[key] for key in keys}, indent=indent, ensure_ascii=False)
+    with patch.object(jplace_stream, "_BLOCK", size):
+        pieces = [text.encode()[at : at + size] for at in range(0, len(text.encode()), size)]
+        blocks, whole = list(jplace_stream.stream_jplace(pieces, int)), parse_jplace(text)
+        with pytest.raises(api.InputError, match="not a jplace file"):
+            list(jplace_stream.stream_jplace(pieces[:-1], int))
+    assert [own for block in blocks for own in block.names] == whole.names
+    assert np.concatenate([block.edge for block in blocks]).tolist() == whole.edge.tolist()
+    assert all(block.metadata == whole.metadata for block in blocks)
+
+
+def test_memory_is_level_and_faults_are_counted_over_the_whole_file(jplace, taxonomy, monkeypatch):
+    monkeypatch.setattr(jplace_stream, "_BLOCK", 5000)
+    monkeypatch.setattr("budwood.jobs.placements.inputs._PIECE", 5000)
+    monkeypatch.setattr(Spill.__init__, "__defaults__", (0, None, False))
+    monkeypatch.setattr("budwood.jobs.placements.merge._REMEMBERED", 10)
+    peaks = []
+    for count in (10, 300, 3000):
+        given = jplace(
+            "big", {f"q{i}": [(i % 8, 0.75, 0, i), (0, 0.25, 0, 0)] for i in range(count)}
+        )
+        tracemalloc.start()
+        api.placements.merge(given, "copy.jplace", force=True)
+        api.placements.filter(given, "far.jplace", min_pendant=1, force=True)
+        api.placements.extract(given, "clade.jplace", edge=4, force=True)
+        assert api.placements.label(given, taxonomy=taxonomy).sequences == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1]
+    assert strict_json(given.with_stem("copy"))["placements"] == strict_json(given)["placements"]
+    text = given.with_stem("copy").read_text()
+    for broken, message in [("0,2500]]]", "line 2506 "), ("0,null]", "placement 2501 has no")]:
+        given.write_text(text.replace("0,2500]", broken))
+        with pytest.raises(api.InputError, match=message):
+            api.placements.merge(given)
+
+
+def test_too_little_memory_is_refused_with_an_estimate(jplace, capsys):
+    assert budwood("placements", "graft", jplace("a", {}), "--memory", "100M") == 2
+    assert "a tree of 5 tips would take about" in capsys.readouterr().err
 
 
 def test_shared_names_are_kept_or_prefixed(jplace, caplog):

@@ -1,6 +1,7 @@
 """Distances, diversity, ordinations and quantiles against scikit-bio and plain loops."""
 
 from itertools import combinations, pairwise, product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,10 +15,10 @@ from support import random_tree, tip_distances
 from budwood.formats.newick import format_newick, parse_newick
 from budwood.jobs.report.lengths import QUANTILES
 from budwood.jobs.report.tally import LengthTally
-from budwood.placement.diversity import Points, Sample, measure
+from budwood.placement.diversity import Counts, Points, measure
 from budwood.placement.graft import graft
-from budwood.placement.novelty import far_sums, find_novel
-from budwood.placement.ordination import edge_pca, principal_coordinates
+from budwood.placement.novelty import SUMS, add_far, find_novel
+from budwood.placement.ordination import Sample, edge_pca, principal_coordinates
 from budwood.placement.paths import Paths
 
 seeds = given(st.integers(0, 2**32))
@@ -36,8 +37,8 @@ def scenario(seed, count=14, samples=4):
     return Paths(tree), points, counts
 
 
-def as_samples(counts):
-    return [Sample(np.flatnonzero(row)[::-1], row[row > 0][::-1].astype(float)) for row in counts]
+def as_counts(counts):
+    return Counts(*np.nonzero(counts), counts[counts > 0].astype(float))
 
 
 def on_edges(paths, points, counts):
@@ -47,8 +48,8 @@ def on_edges(paths, points, counts):
 
 def measured(paths, points, counts, pieces=1, **options):
     rows = np.array_split(np.lexsort((points.distal, points.edge)), pieces)
-    parts = [(Points(*(each[own] for each in points)), as_samples(counts[:, own])) for own in rows]
-    return measure(paths, on_edges(paths, points, counts), parts, **options)
+    parts = [(Points(*(each[own] for each in points)), as_counts(counts[:, own])) for own in rows]
+    return measure(paths, counts.sum(axis=1), parts, **options)
 
 
 def grafted(paths, points, *, pendants):
@@ -70,7 +71,7 @@ def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
     whole, bare = (for_skbio(paths, points, pendants=each) for each in (True, False))
     pieces = 1 + seed % 14
     diversity, distances = measured(paths, points, counts / 7, pieces)
-    for row, found in zip(counts, diversity, strict=True):
+    for row, found in zip(counts, np.transpose(diversity), strict=True):
         expected = (
             alpha.faith_pd(row, **whole),
             alpha.faith_pd(row, **bare),
@@ -84,10 +85,28 @@ def test_diversity_and_distances_equal_those_of_scikit_bio(seed):
         expected = (
             beta.weighted_unifrac(*pair, **bare),
             beta.weighted_unifrac(*pair, **whole),
+            beta.weighted_unifrac(*pair, **whole, normalized=True),
             beta.unweighted_unifrac(*pair, **whole),
         )
         assert found[:, one, other] == pytest.approx(expected, abs=1e-12)
-    assert np.array_equal(found, measured(paths, points, counts / 7, pieces, threads=2)[1])
+    diversity, distances = measured(paths, points, counts, pieces, denoised=False)
+    assert np.array_equal(diversity.faith_pd, diversity.rooted_pd)
+    assert distances.unweighted_unifrac[0, 1] == pytest.approx(
+        beta.unweighted_unifrac(*counts[:2], **bare)
+    )
+
+
+def test_threads_change_no_distance_and_equal_samples_have_none():
+    paths, points, counts = scenario(3, samples=450)
+    counts[-1] = counts[0]
+    one, three = (np.array(measured(paths, points, counts, 2, threads=n)[1]) for n in (1, 3))
+    assert np.array_equal(one, three) and not one[:, 0, -1].any()
+
+
+def test_paths_on_a_deep_ladder():
+    paths = Paths(parse_newick("(" * 999 + "t:1" + ",t:1):1" * 998 + ",t:1);"))
+    rungs, zero = paths.tree.tips[1:], np.zeros(1)
+    assert paths.between(np.zeros(1, int), zero, rungs, zero).tolist() == list(range(2, 1001))
 
 
 @few
@@ -109,12 +128,12 @@ def test_paths_spread_and_entropies_follow_from_the_grafted_tree(seed):
     assert paths.spread(offsets, *points[:2], weight) == pytest.approx(expected, abs=1e-12)
 
     share = counts[0] / counts[0].sum()
-    found = measured(paths, points, counts, 3, compare=False)[0][0]
-    assert found.quadratic_entropy == pytest.approx(share @ apart @ share / 2, abs=1e-12)
+    found = measured(paths, points, counts, 3, compare=False)[0]
+    assert found.quadratic_entropy[0] == pytest.approx(share @ apart @ share / 2, abs=1e-12)
     of_tip = [dict(zip(names, share, strict=True)).get(tip, 0) for tip in tree.tip_names]
     below = [sum(of_tip[start:stop]) for start, stop in zip(*tree.tip_span, strict=True)]
     terms = [-tree.length[n] * below[n] * np.log(below[n]) for n in range(tree.root) if below[n]]
-    assert found.phylogenetic_entropy == pytest.approx(sum(terms), abs=1e-12)
+    assert found.phylogenetic_entropy[0] == pytest.approx(sum(terms), abs=1e-12)
 
 
 def test_principal_coordinates_equal_those_of_scikit_bio():
@@ -145,8 +164,10 @@ def test_edge_pca_is_the_pca_of_the_imbalance_of_inner_edges(seed):
     sides = np.array([[side(edge, own) for edge in inner] for own in points.edge])
     imbalance = counts @ sides / counts.sum(axis=1, keepdims=True)
     imbalance -= imbalance.mean(axis=0)
-    found, loadings = edge_pca(paths, on_edges(paths, points, counts))
-    assert imbalance @ loadings[inner] == pytest.approx(found.coordinates, abs=1e-7)
+    with patch("budwood.placement.ordination._CELLS", 5):
+        found, loadings = edge_pca(paths, lambda: on_edges(paths, points, counts))
+    used = imbalance[:, np.searchsorted(inner, loadings.edge)]
+    assert used @ loadings.values == pytest.approx(found.coordinates, abs=1e-7)
     products = found.coordinates @ found.coordinates.T
     assert products == pytest.approx(imbalance @ imbalance.T, abs=1e-9)
 
@@ -171,5 +192,6 @@ def test_a_population_outranks_a_noisy_fringe_and_wild_reads():
     # Near reads and their fringe; a population on two edges; wild reads.
     edge, mass = np.array([3, 3, 0, 1, 4]), np.array([5000.0, 200, 40, 20, 5])
     distance = np.array([0, 0.07, 0.07, 0.07, 1.5])
-    sums = far_sums(paths, Points(edge, np.zeros(5), distance), distance, mass)
+    sums = np.zeros((SUMS, len(paths.tree)))
+    add_far(sums, Points(edge, np.zeros(5), distance), distance, mass)
     assert find_novel(paths, sums, 10).of_edge.tolist() == [0, 0, -1, 2, 1, -1]

@@ -12,17 +12,18 @@ import numpy as np
 import pytest
 from skbio import DistanceMatrix, TreeNode
 from skbio.diversity import alpha_diversity, beta_diversity
-from support import codes, text
+from support import codes, random_tree, text
 from world import MODEL, World, budwood, contents, fasta, table
 
 import budwood as library
+from budwood.core.spill import Spill
 from budwood.formats.newick import format_newick, parse_newick
 from budwood.jobs import keepsakes, run_tables
 from budwood.jobs.report import parts as cutting
-from budwood.jobs.report import report_files, shelf
+from budwood.jobs.report import report_files, trees
 from budwood.jobs.report.composition import Composition
 from budwood.jobs.report.placed import describe_placements
-from budwood.jobs.report.study import Letters, Study, shelve
+from budwood.jobs.report.study import Letters, Study
 from budwood.placement.paths import Paths
 
 READ = Letters("q", "ACGT")
@@ -120,14 +121,14 @@ def test_a_remade_report_is_the_same_whatever_the_blocks_and_threads(folder, mon
     assert set(report_files(4)) <= set(before)
     for name in report_files(4):
         (folder / name).write_text("stale")
-    monkeypatch.setattr(run_tables, "_BLOCK", 7)
+    monkeypatch.setattr(run_tables, "_BLOCK", 700)
     assert budwood("report", folder, "--threads", 2) == 0 and contents(folder) == before
 
 
 @pytest.mark.parametrize("size", [1, 9])
 def test_the_report_is_the_same_when_the_placements_are_taken_in_parts(folder, monkeypatch, size):
     before = contents(folder)
-    monkeypatch.setattr(run_tables, "_BLOCK", 7)
+    monkeypatch.setattr(run_tables, "_BLOCK", 700)
     monkeypatch.setattr(cutting, "_PART", size)
     library.report(folder)
     after = contents(folder)
@@ -135,27 +136,58 @@ def test_the_report_is_the_same_when_the_placements_are_taken_in_parts(folder, m
     assert after == before
 
 
-def test_memory_stays_level_at_ten_times_the_distinct_reads_on_one_edge(monkeypatch):
+def peak_of_a_report(tree, samples, blocks):
+    """Each block has 500 distinct reads, on random edges."""
+    paths, spill, rng, stored = Paths(tree), Spill(0), np.random.default_rng(0), []
+    for block in range(blocks):
+        records = np.zeros(500, cutting.VARIANT)
+        records["key"] = records["record"] = np.arange(500) + 500 * block
+        records["mass"], records["sample"] = 1, block * samples // blocks
+        records["pendant"] = records["distance"] = rng.random(500) / 10
+        records["edge"] = rng.integers(tree.root, size=500)
+        stored.append(spill.keep(records))
+    study = Study(
+        "", paths, [], ["d__D"], False, spill, stored, lambda _, own: dict.fromkeys(own, READ)
+    )
+    tracemalloc.start()
+    record = {"samples": {str(at): {} for at in range(samples)}}
+    describe_placements(record, [study], Composition([], []), 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert study.reads == 500 * blocks
+    return peak
+
+
+def test_memory_stays_level_at_ten_times_the_distinct_reads(monkeypatch):
     monkeypatch.setattr(cutting, "_PART", 500)
-    monkeypatch.setattr(shelf, "_IN_MEMORY", 1)
-    paths, peaks = Paths(parse_newick("(a:1,b:1,c:1);")), []
-    for blocks in (1, 4, 40):
-        with shelf.open_shelf() as kept:
-            rng, stored = np.random.default_rng(0), []
-            for block in range(blocks):
-                records = np.zeros(500, cutting.VARIANT)
-                records["key"] = records["record"] = np.arange(500) + 500 * block
-                records["mass"], records["sample"] = 1, block * 2 // blocks
-                records["pendant"] = records["distance"] = rng.random(500) / 10
-                stored.append(kept.put(records))
-            tracemalloc.start()
-            parts = shelve(kept, paths, stored)
-            study = Study("", paths, {}, ["d__D"], parts, lambda _, own: dict.fromkeys(own, READ))
-            describe_placements({"samples": {"a": {}, "b": {}}}, [study], Composition([], []), 1)
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
-        assert study.reads == 500 * blocks
+    peaks = [peak_of_a_report(parse_newick("(a:1,b:1);"), 2, blocks) for blocks in (2, 4, 40)]
     assert peaks[2] < 2 * peaks[1]
+
+
+def test_an_outline_keeps_the_wanted_edges_and_finds_a_place_for_the_rest(monkeypatch):
+    for name, value in {"MOST_TIPS": 50, "OUTLINE_TIPS": 30, "_SAMPLED": 8}.items():
+        monkeypatch.setattr(trees, name, value)
+    rng = np.random.default_rng(0)
+    tree = random_tree(400, rng)
+    wanted = rng.permutation(tree.root)[:40]
+    view, node = trees.draw(tree, tree.tip_names, wanted)
+    assert 20 < len(view["lineages"]) <= 30 and view["sizes"][-1] == 400
+    assert view["numbers"][node[wanted[:5]]].tolist() == wanted[:5].tolist()
+    lengths = view["length"][node[wanted[:5]]] * view["unit"]
+    assert lengths == pytest.approx(tree.length[wanted[:5]], abs=view["unit"])
+    (start, stop), drawn = tree.tip_span, np.isin(tree.tip_names, view["lineages"])
+    for edge, shown in enumerate(view["numbers"][node]):
+        while not drawn[start[edge] : stop[edge]].any():
+            edge = tree.parent[edge]
+        assert drawn[start[edge] : stop[edge]].sum() == drawn[start[shown] : stop[shown]].sum()
+        assert start[edge] <= start[shown] and stop[shown] <= stop[edge]
+
+
+def test_errors_in_raw_reads_do_not_set_samples_apart(world):
+    rng = np.random.default_rng(0)
+    reads = [(f"r{at}", noisy(world.piece(), rng, 0.02)) for at in range(200)]
+    library.profile({"a": reads[:100], "b": reads[100:]}, "out", reference=world.folder)
+    assert DistanceMatrix.read("out/distances-unweighted-unifrac.tsv")["a", "b"] < 0.3
 
 
 def test_a_sample_without_reads_has_no_diversity_and_no_distances(folder):
@@ -229,6 +261,7 @@ def test_nothing_foreign_is_replaced_and_bad_input_is_refused(folder, tmp_path, 
         (["in"], "which budwood did not write"),
         ([one, "-o", folder], "use --force"),
         ([one, other], "another tree"),
+        ([folder, "--memory", "100M"], "a report of 4 samples on 48 tips would take"),
         (["nowhere"], "nowhere"),
         (["db"], "there is no report"),
         (["cut"], "not as budwood wrote them"),

@@ -11,10 +11,10 @@ from budwood.binning.evidence import Evidence, Ties, ranked
 from budwood.binning.linking import absorb, link
 from budwood.binning.mixture import cluster_genomes, cluster_transcripts, recluster
 from budwood.binning.pseudo_exons import PseudoExons
-from budwood.core.workers import ordered_map
 from budwood.kmers.counting import Chunk
 from budwood.kmers.graph import Links
-from budwood.kmers.tracing import build_index, trace
+from budwood.kmers.room import Room
+from budwood.kmers.tracing import Index, build_index, trace
 
 _LENIENT = 0.01  # Reads of a popped variant differ from the graph by more than errors.
 _LONGEST_TRANSCRIPT = 20_000
@@ -26,27 +26,33 @@ class Located(NamedTuple):
     """Where the reads of one chunk lie."""
 
     homes: NDArray[np.int32]  # By read: a pseudo-exon, or -1.
-    visits: NDArray[np.int32]
+    visited: NDArray[np.int64]  # The pseudo-exons that reads run through.
+    visits: NDArray[np.int64]
+    ties: Ties  # Of mates.
 
 
 def locate(
     pieces: PseudoExons,
-    chunks: Sequence[Chunk],
+    chunks: Sequence[tuple[Chunk, bool]],
     k: int,
     stranded: bool,
     error_rate: float,
-    threads: int,
+    room: Room,
 ) -> Iterator[Located]:
+    """With each chunk comes whether its reads are mates in turn."""
     source, target, depth = pieces.links
     ways = np.append(source, target ^ 1), np.append(target, source ^ 1), np.append(depth, depth)
     index = build_index(pieces.sequences, Links(*ways), k, stranded)
+    return room.map(_locate, (index, max(error_rate, _LENIENT)), chunks)
 
-    def work(chunk: Chunk) -> Located:
-        _, reads = chunk()
-        traces = trace(index, reads, max(error_rate, _LENIENT))
-        return Located(traces.homes.copy(), traces.visits)
 
-    return ordered_map(work, chunks, threads)
+def _locate(shared: tuple[Index, float], item: tuple[Chunk, bool]) -> Located:
+    (index, error_rate), (chunk, paired) = shared, item
+    traces = trace(index, chunk()[1], error_rate)
+    visited, visits = np.unique(traces.visits, return_counts=True)
+    firsts, seconds = (traces.homes if paired else traces.homes[:0]).reshape(-1, 2).T
+    ties = Ties.summed(firsts, seconds, np.ones(len(firsts)))
+    return Located(traces.homes.copy(), visited.astype(np.int64), visits, ties)
 
 
 class Bins(NamedTuple):
@@ -67,9 +73,8 @@ def make_bins(
     if not len(counts):
         return Bins(np.empty(0, np.int64), bool(of_transcripts))
     if (used := counts.any(axis=0)).any():
-        counts = counts.compress(
-            used, 1
-        )  # Beside an empty sample, one sample still has no profile.
+        # Beside an empty sample, one sample still has no profile.
+        counts = counts.compress(used, 1)
     bases, span = pieces.sequences.lengths.astype(np.float64), max(read_length - k, 0) + 1.0
     kmers = bases - k + 1
     reads = counts * (kmers / (kmers + span - 1))[:, None]

@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 import budwood
 from budwood.cli.commands import call_job
-from budwood.cli.options import EXTRAS, INPUT, Count, Output, RunOptions, Switch
+from budwood.cli.options import EXTRAS, INPUT, ClusterOptions, Count, Output, Switch
 
 _Input = Parameter(group=INPUT)
 
@@ -50,30 +50,23 @@ class BinOutput:
     "Gzip the files that hold a record for each read or k-mer."
 
 
-@Parameter(name="*", group=Group("Space", sort_key=3.5))
-@dataclass(frozen=True, kw_only=True)
-class SpaceOptions:
-    memory: str | None = None
-    "Such as 8G; by default half of the machine's. The rest goes to disk."
-    scratch: Path | None = None
-    "Folder for what does not fit in memory. By default the output folder."
-
-
-_METHOD, _EXTRAS, _SPACE, _RUN = BinningOptions(), BinOutput(), SpaceOptions(), RunOptions()
+_METHOD, _EXTRAS, _RUN = BinningOptions(), BinOutput(), ClusterOptions()
 
 
 def bin(
     *reads: Annotated[Path, _Input],
     output: Output,
     samples: Annotated[Path | None, _Input] = None,
+    scratch: Annotated[Path | None, _Input] = None,
     method: BinningOptions = _METHOD,
     extras: BinOutput = _EXTRAS,
-    space: SpaceOptions = _SPACE,
-    run: RunOptions = _RUN,
+    run: ClusterOptions = _RUN,
 ) -> None:
     """Bin reads by transcript or genome, across samples and without a reference.
 
     Writes pseudo_exons.fasta, graph.gfa, counts.tsv, bins.tsv, reads.tsv and report.html.
+
+    An interrupted run resumes when the command is given again.
 
     Example: budwood bin reads/*.fastq.gz -o bins
 
@@ -85,8 +78,11 @@ def bin(
         Folder for the results.
     samples
         A sample sheet or QIIME 2 manifest; it overrides the pairing by name.
+    scratch
+        Folder for what does not fit in memory; workers must see it. By default the output folder.
     """
-    call_job(budwood.bin, [method, extras, space, run], reads=reads, output=output, samples=samples)
+    paths = {"reads": reads, "output": output, "samples": samples, "scratch": scratch}
+    call_job(budwood.bin, [method, extras, run], **paths)
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (bin,)

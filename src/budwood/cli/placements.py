@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import EXTRAS, INPUT, Count, RunOptions, Switch
+from budwood.cli.options import EXTRAS, INPUT, Count, HeavyOptions, Switch
 from budwood.cli.terminal import call_or_print
 from budwood.cli.tree import Input, Output
 
@@ -68,11 +68,14 @@ class CladeOptions:
 
 
 _SAMPLES, _LINEAGES, _LIMITS = SampleOptions(), LineageOptions(), Limits()
-_CLADE, _RUN = CladeOptions(), RunOptions()
+_CLADE, _RUN = CladeOptions(), HeavyOptions()
 
 
 def merge(
-    *inputs: Input, output: Output = None, samples: SampleOptions = _SAMPLES, run: RunOptions = _RUN
+    *inputs: Input,
+    output: Output = None,
+    samples: SampleOptions = _SAMPLES,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Join placements on the same tree into one jplace file.
 
@@ -86,7 +89,9 @@ def merge(
         File for the placements. By default, standard output.
     """
     options = asdict(samples) | {"inputs": inputs}
-    call_or_print(budwood.placements.merge, lambda it: [it.jplace], output, run, **options)
+    call_or_print(
+        budwood.placements.merge, lambda it: it.lines(), output, run, memory=run.memory, **options
+    )
 
 
 def filter(
@@ -95,7 +100,7 @@ def filter(
     by_sample: Annotated[Switch, _Input] = False,
     samples: SampleOptions = _SAMPLES,
     limits: Limits = _LIMITS,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Keep sequences by their placement weight or pendant length.
 
@@ -111,7 +116,9 @@ def filter(
         Make OUTPUT a folder, with a jplace file for each sample.
     """
     options = asdict(samples) | asdict(limits) | {"inputs": inputs, "by_sample": by_sample}
-    call_or_print(budwood.placements.filter, lambda it: [it.jplace], output, run, **options)
+    call_or_print(
+        budwood.placements.filter, lambda it: it.lines(), output, run, memory=run.memory, **options
+    )
 
 
 def extract(
@@ -125,7 +132,7 @@ def extract(
         tuple[Path, ...], _Extra, Parameter(consume_multiple=True, show_default=False)
     ] = (),
     reads_out: Annotated[Path | None, _Extra] = None,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Keep the sequences that were placed in a clade.
 
@@ -146,7 +153,9 @@ def extract(
     """
     options = asdict(samples) | asdict(clade) | asdict(lineages)
     options |= {"inputs": inputs, "by_sample": by_sample, "reads": reads, "reads_out": reads_out}
-    call_or_print(budwood.placements.extract, lambda it: [it.jplace], output, run, **options)
+    call_or_print(
+        budwood.placements.extract, lambda it: it.lines(), output, run, memory=run.memory, **options
+    )
 
 
 def graft(
@@ -155,7 +164,7 @@ def graft(
     samples: SampleOptions = _SAMPLES,
     table: Annotated[Path | None, _Extra] = None,
     table_out: Annotated[Path | None, _Extra] = None,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Write the tree with each sequence as a tip at its best placement.
 
@@ -173,7 +182,9 @@ def graft(
         File for the counts of the tips by sample, from --table or else from the placements.
     """
     options = asdict(samples) | {"inputs": inputs, "table": table, "table_out": table_out}
-    call_or_print(budwood.placements.graft, lambda it: [it.newick], output, run, **options)
+    call_or_print(
+        budwood.placements.graft, lambda it: [it.newick], output, run, memory=run.memory, **options
+    )
 
 
 def label(
@@ -183,7 +194,7 @@ def label(
     support: Annotated[float, _Method] = 0.95,
     any_distance: Annotated[Switch, _Method] = False,
     lineages: LineageOptions = _LINEAGES,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Give lineages to placements, such as another program's.
 
@@ -202,7 +213,9 @@ def label(
     """
     options = asdict(samples) | asdict(lineages)
     options |= {"inputs": inputs, "support": support, "any_distance": any_distance}
-    call_or_print(budwood.placements.label, lambda it: [it.table], output, run, **options)
+    call_or_print(
+        budwood.placements.label, lambda it: it.lines(), output, run, memory=run.memory, **options
+    )
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (merge, filter, extract, graft, label)

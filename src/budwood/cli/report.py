@@ -23,6 +23,7 @@ def report(
     reference: Annotated[Path | None, Parameter(name=["--reference", "-r"])] = None,
     taxonomy: Path | None = None,
     threads: Count = None,
+    memory: str | None = None,
     force: Switch = False,
     quiet: Annotated[Switch, Parameter(name=["--quiet", "-q"])] = False,
 ) -> None:
@@ -42,6 +43,8 @@ def report(
         For jplace files: a table of tip names and their lineages.
     threads
         By default, the cores that this process may use. Results do not depend on it.
+    memory
+        The most to use, such as 8G. By default 80% of what the machine or the job allows.
     force
         Replace a report in the output folder. A result's own report is always replaced.
     quiet
@@ -55,6 +58,7 @@ def report(
             reference=reference,
             taxonomy=taxonomy,
             threads=threads,
+            memory=memory,
             force=force,
         )
         log.info("Wrote %s", page)

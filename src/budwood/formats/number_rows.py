@@ -20,8 +20,15 @@ def parse_groups(
     Return None for anything else, exponents and numbers with too many digits included.
     """
     text = np.frombuffer(";".join([*texts, ""]).encode(errors="replace"), np.uint8)
-    rows = np.empty((np.count_nonzero(text == _OPEN) + len(texts), width))
-    sizes = np.zeros(len(texts), np.int64)
+    return parse_joined(text, len(texts), width)
+
+
+def parse_joined(
+    text: NDArray[np.uint8], count: int, width: int
+) -> tuple[NDArray[np.float64], NDArray[np.int64]] | None:
+    """Like `parse_groups`, for `count` texts that each end in a semicolon."""
+    rows = np.empty((np.count_nonzero(text == _OPEN) + count, width))
+    sizes = np.zeros(count, np.int64)
     return (rows, sizes) if _parse(text, _POWERS, rows, sizes) else None
 
 

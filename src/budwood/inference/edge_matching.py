@@ -1,5 +1,6 @@
 """Carry points on the edges of one tree to the same tree, written or rooted in another way."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,14 +50,7 @@ def carry(
     """Match edges by the tips on either side; refuse trees that differ as unrooted trees."""
     if source is target:
         return Carried(edge, distal, False)
-    _check_tips(source, target)
-    splits = Splits(target.tip_names)
-    old, new = _Chains(source, splits), _Chains(target, splits)
-    if not np.array_equal(old.splits, new.splits):
-        gap = difference(target, source)
-        raise InputError(
-            f"it lacks {gap.missed:,} of that tree's splits, and has {gap.false:,} of its own"
-        )
+    old, new = _matched(source, target)
     rescaled = not np.allclose(old.total[1:], new.total[1:], rtol=_ROUNDING, atol=_ROUNDING)
     alike = np.array_equal(old.hash, new.hash) and np.array_equal(old.turned, new.turned)
     if alike and np.allclose(old.length, new.length, rtol=_ROUNDING, atol=_ROUNDING):
@@ -75,6 +69,19 @@ def carry(
     left = (new.end[place] - point).clip(0, new.length[place])
     height = np.where(new.turned[place], left, new.length[place] - left)
     return Carried(new.node[place], height.round(10), rescaled)
+
+
+@lru_cache(maxsize=1)  # A file's points come in blocks.
+def _matched(source: Tree, target: Tree) -> tuple[_Chains, _Chains]:
+    _check_tips(source, target)
+    splits = Splits(target.tip_names)
+    old, new = _Chains(source, splits), _Chains(target, splits)
+    if not np.array_equal(old.splits, new.splits):
+        gap = difference(target, source)
+        raise InputError(
+            f"it lacks {gap.missed:,} of that tree's splits, and has {gap.false:,} of its own"
+        )
+    return old, new
 
 
 def _lengths(tree: Tree) -> NDArray[np.float64]:

@@ -1,16 +1,23 @@
 """Read the plain tables of a run's folder. Cells are never quoted."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 
-from budwood.formats.files import TextBlocks, naming
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.hashing import hash_texts
+from budwood.core.sequences import Batch, Spans
+from budwood.core.weaving import as_bytes, as_names
+from budwood.formats.files import byte_blocks, naming
 from budwood.jobs.keepsakes import TIPS
 from budwood.jobs.results import HITS, READS
 from budwood.jobs.store import Store
 
 Columns = dict[str, list[str]]
-_BLOCK = 5000  # Rows.
+_BLOCK = 1 << 20  # Bytes.
+_TAB, _NEWLINE = b"\t\n"
 
 
 def find(store: Store, name: str) -> str | None:
@@ -22,52 +29,118 @@ def read_text(store: Store, name: str) -> str:
     return store.read(find(store, name) or name).decode()
 
 
+def line_blocks(store: Store, name: str) -> Iterator[bytearray]:
+    """Stream a file that may be far larger than memory, in blocks that end with a line."""
+    rest = bytearray()
+    for block in _blocks(store, find(store, name) or name):
+        cut = block.rfind(b"\n") + 1
+        rest += memoryview(block)[: cut or None]
+        if cut:
+            yield rest.replace(b"\r\n", b"\n") if b"\r" in rest else rest
+            rest = bytearray(memoryview(block)[cut:])
+    if rest:
+        yield rest + b"\n"
+
+
 def lines(store: Store, name: str) -> Iterator[str]:
-    """Stream a file that may be far larger than memory."""
-    return filter(None, chain.from_iterable(text.split("\n") for text in _texts(store, name)))
+    return chain.from_iterable(it.decode().split("\n")[:-1] for it in line_blocks(store, name))
 
 
-def _texts(store: Store, name: str) -> Iterator[str]:
-    if (path := store.path(find(store, name) or name)) is None:
-        yield read_text(store, name)
+def _blocks(store: Store, name: str) -> Iterator[bytes]:
+    if (path := store.path(name)) is None:
+        whole = store.read(name)
+        yield from (whole[at : at + _BLOCK] for at in range(0, len(whole), _BLOCK))
         return
     with naming(path):
-        yield from TextBlocks(path)
+        yield from (block for block, _ in byte_blocks(path, _BLOCK))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a table, with no Python object for a cell."""
+
+    columns: Mapping[str, int]
+    text: NDArray[np.uint8]
+    start: NDArray[np.int64]  # By row.
+    stop: NDArray[np.int64]  # By row and column.
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, name: str) -> Spans:
+        at = self.columns[name]
+        return Spans(
+            self.text, self.stop[:, at - 1] + 1 if at else self.start, self.stop[:, at].copy()
+        )
+
+    def take(self, rows: NDArray[np.integer | np.bool_]) -> "Rows":
+        return replace(self, start=self.start[rows], stop=self.stop[rows])
+
+    def texts(self, name: str) -> list[str]:
+        return as_names(self[name])
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        return np.array(as_bytes(self[name]), float)
+
+    def equal(self, name: str, text: str) -> NDArray[np.bool_]:
+        return hash_texts(self[name]) == hash_texts(Batch.join([text.encode()]).spans)
+
+    def by(self, name: str) -> Iterator[tuple[str, "Rows"]]:
+        """Yield the rows of each value of a column."""
+        values = Numbering()
+        numbers = values.of(self[name])
+        if len(values.texts) == 1:
+            yield values.texts[0], self
+        else:
+            yield from ((text, self.take(numbers == at)) for at, text in enumerate(values.texts))
+
+
+class Numbering:
+    """Numbers texts in order of first appearance."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self._numbers: dict[int, int] = {}  # By hash.
+
+    def of(self, spans: Spans) -> NDArray[np.int64]:
+        hashes, first, group = np.unique(hash_texts(spans), return_index=True, return_inverse=True)
+        keys = hashes.tolist()
+        new = sorted(first[[key not in self._numbers for key in keys]].tolist())
+        for row, text in zip(new, as_names(spans.take(np.array(new, np.int64))), strict=True):
+            self._numbers[keys[group[row]]] = len(self.texts)
+            self.texts.append(text)
+        return np.array([self._numbers[key] for key in keys], np.int64)[group]
+
+
+def read_rows(store: Store, name: str) -> Iterator[Rows]:
+    """Yield one block or more."""
+    blocks = line_blocks(store, name)
+    header, _, first = next(blocks, bytearray()).partition(b"\n")
+    columns = {heading: at for at, heading in enumerate(header.decode().split("\t"))}
+    for block in chain([first], blocks):
+        text = np.frombuffer(block, np.uint8)
+        ends = np.flatnonzero(text <= _NEWLINE)
+        ends = ends[text[ends] >= _TAB]
+        lines = np.flatnonzero(text[ends] == _NEWLINE)
+        if (np.diff(lines, prepend=-1) != len(columns)).any():
+            raise ValueError(f"a row of {name} does not have the columns {[*columns]}")
+        yield Rows(
+            columns, text, np.append(0, ends[lines] + 1)[:-1], ends.reshape(-1, len(columns))
+        )
 
 
 def read_columns(store: Store, name: str) -> Columns:
-    header, *rows = lines(store, name)
-    return _columns(header, rows)
+    blocks = list(read_rows(store, name))
+    return {it: [cell for rows in blocks for cell in rows.texts(it)] for it in blocks[0].columns}
 
 
-def _columns(header: str, rows: Sequence[str]) -> Columns:
-    names, cells = header.split("\t"), "\t".join(rows).split("\t") if rows else []
-    if len(cells) != len(names) * len(rows):
-        raise ValueError(f"a row does not have the columns {names}")
-    return {name: cells[at :: len(names)] for at, name in enumerate(names)}
-
-
-def placed_rows(store: Store) -> Iterator[tuple[str, Columns]]:
+def placed_rows(store: Store) -> Iterator[tuple[str, Rows]]:
     """Yield blocks of a sample's rows that have a jplace record, each of one marker, in order."""
-    table = lines(store, find(store, HITS) or READS)
-    header = next(table, "")
-    placed = (line for line in table if "\tplaced\t" in line)
-    while rows := list(islice(placed, _BLOCK)):
-        cells = _columns(header, rows)
-        if len(set(cells["marker"])) == 1 and set(cells["status"]) == {"placed"}:
-            yield cells["marker"][0], cells
-            continue
-        by_marker = defaultdict(list)
-        for row, marker, status in zip(rows, cells["marker"], cells["status"], strict=True):
-            if status == "placed":
-                by_marker[marker].append(row)
-        yield from ((marker, _columns(header, own)) for marker, own in by_marker.items())
+    for rows in read_rows(store, find(store, HITS) or READS):
+        yield from rows.take(rows.equal("status", "placed")).by("marker")
 
 
-def tip_lineages(store: Store) -> dict[str, dict[str, str]]:
-    """Return them by marker and tip. Older runs, and those without a taxonomy, have none."""
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    if TIPS in store:
-        for marker, tip, lineage in zip(*read_columns(store, TIPS).values(), strict=True):
-            found[marker][tip] = lineage
-    return found
+def tip_rows(store: Store) -> Iterator[tuple[str, Rows]]:
+    """Yield blocks of tips by marker. Older runs, and those without a taxonomy, have none."""
+    for rows in read_rows(store, TIPS) if TIPS in store else ():
+        yield from rows.by("marker")

@@ -5,8 +5,8 @@ so one integer stands for an occurrence, and one sort brings equal words and sam
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,17 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch
 from budwood.core.simd import item
-from budwood.core.workers import ordered_map
-from budwood.kmers.spill import Kept, Room, read_into
+from budwood.core.spill import Kept, Spill, read_into
+from budwood.kmers.room import Room
 from budwood.kmers.words import ALL, SCRAMBLE, UNSCRAMBLE, roll
 
 MOST_SAMPLES = 1 << 12
 _FEWEST_BITS = 8
-_SORTING_BYTES = 160  # For each occurrence that a thread sorts: itself, and results in flight.
+_SORTING_BYTES = 400  # Of the room, for each occurrence that a thread sorts; it takes a fifth.
 
 Chunk = Callable[[], tuple[int, Batch]]  # Gives a sample's number, and codes of some of its reads.
+Corrector = Callable[[Batch], tuple[Batch, int]]  # Also tells how many reads it changed.
+Result = TypeVar("Result")
 
 
 class Counts(NamedTuple):
@@ -33,37 +35,75 @@ class Counts(NamedTuple):
     offsets: NDArray[np.int64]
     samples: NDArray[np.uint16]
     counts: NDArray[np.int64]
+    partition: int
 
 
-def count_words(
-    chunks: Sequence[Chunk], length: int, samples: int, stranded: bool, room: Room
-) -> Iterator[Counts]:
-    """Yield each partition's counts. Unless `stranded`, a word is the lesser of its two strands."""
-    bits = max(_FEWEST_BITS, (samples - 1).bit_length())
-    at_once = room.memory // (_SORTING_BYTES * room.threads)
+@dataclass
+class WordCounter:
+    """Unless `stranded`, a word is the lesser of its two strands."""
 
-    def scatter(chunk: Chunk) -> tuple[Kept, NDArray[np.int64]]:
-        sample, reads = chunk()
-        words = np.empty(len(reads.data), np.uint64)
-        bounds = np.zeros((1 << bits) + 1, np.int64)
-        size = _scrambled_words(reads.data, reads.offsets, length, stranded, bits, words, bounds)
-        records = np.empty(size, np.uint64)
-        _scatter(words, bits, sample, bounds, records)
-        return spill.keep(records), bounds
+    length: int
+    samples: int
+    stranded: bool
+    room: Room
+    correct: Corrector | None = None
+    corrected: int = 0  # Reads that the last count changed.
 
-    def count(partition: int) -> Counts:
-        starts, stops = table[:, partition], table[:, partition + 1]
-        pieces = zip((kept for kept, _ in scattered), starts.tolist(), stops.tolist(), strict=True)
-        records, counts = np.empty(0, np.uint64), np.empty(0, np.int64)
-        for group in _groups(pieces, at_once):
-            more, theirs = _count_records(group)
-            records, counts = _merged(records, counts, more, theirs)
-        return _by_word(records, counts, bits, partition)
+    @property
+    def partitions(self) -> int:
+        return 1 << max(_FEWEST_BITS, (self.samples - 1).bit_length())
 
-    with closing(room.spill(1 / 4)) as spill:
-        scattered = list(ordered_map(scatter, chunks, room.threads))
-        table = np.array([bounds for _, bounds in scattered]).reshape(-1, (1 << bits) + 1)
-        yield from ordered_map(count, range(1 << bits), room.threads)
+    def count(self, chunks: Sequence[Chunk], then: Callable[[Counts], Result]) -> Iterator[Result]:
+        """Yield what `then` makes of each partition's counts; the workers run it."""
+        bits, room = self.partitions.bit_length() - 1, self.room
+        records, bounds = [], np.empty((self.partitions + 1, len(chunks)), np.uint32)
+        self.corrected = 0
+        with room.workers_spill(1 / 5) as spill:
+            dealing = _Dealing(self.length, self.stranded, bits, self.correct, spill)
+            for at, (kept, own, changed) in enumerate(room.map(_deal, dealing, chunks)):
+                records.append(kept)
+                bounds[:, at] = own
+                self.corrected += changed
+            at_once = room.memory // (_SORTING_BYTES * room.workers.threads)
+            sorting = _Sorting(records, bounds, bits, at_once, then)
+            yield from room.map(_count_partition, sorting, range(self.partitions))
+
+
+class _Dealing(NamedTuple):
+    length: int
+    stranded: bool
+    bits: int
+    correct: Corrector | None
+    spill: Spill
+
+
+def _deal(dealing: _Dealing, chunk: Chunk) -> tuple[Kept, NDArray[np.int64], int]:
+    """Return a chunk's records by partition, where each starts, and the reads corrected."""
+    (length, stranded, bits, correct, spill), (sample, reads) = dealing, chunk()
+    reads, changed = correct(reads) if correct else (reads, 0)
+    words = np.empty(len(reads.data), np.uint64)
+    bounds = np.zeros((1 << bits) + 1, np.int64)
+    size = _scrambled_words(reads.data, reads.offsets, length, stranded, bits, words, bounds)
+    records = np.empty(size, np.uint64)
+    _scatter(words, bits, sample, bounds, records)
+    return spill.keep(records), bounds, changed
+
+
+class _Sorting(NamedTuple):
+    records: list[Kept]  # By chunk.
+    bounds: NDArray[np.uint32]  # By partition and chunk.
+    bits: int
+    at_once: int
+    then: Callable[[Counts], Any]
+
+
+def _count_partition(sorting: _Sorting, partition: int) -> Any:
+    starts, stops = sorting.bounds[partition : partition + 2].tolist()
+    pieces = (it for it in zip(sorting.records, starts, stops, strict=True) if it[2] > it[1])
+    records, counts = np.empty(0, np.uint64), np.empty(0, np.int64)
+    for group in _groups(pieces, sorting.at_once):
+        records, counts = _merged(records, counts, *_count_records(group))
+    return sorting.then(_by_word(records, counts, sorting.bits, partition))
 
 
 _Piece = tuple[Kept, int, int]
@@ -115,7 +155,7 @@ def _by_word(
     offsets, sums = np.zeros(size + 1, np.int64), np.zeros(size + 1, np.int64)
     distinct = _split_records(records, counts, bits, partition, words, sums, offsets, samples)
     ends = slice(distinct + 1)
-    return Counts(words[:distinct], np.diff(sums[ends]), offsets[ends], samples, counts)
+    return Counts(words[:distinct], np.diff(sums[ends]), offsets[ends], samples, counts, partition)
 
 
 @kernel

@@ -1,26 +1,28 @@
 """The counted words that a graph is made of: totals in memory, counts by sample on demand."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.errors import InputError
 from budwood.core.jit import kernel
 from budwood.core.sequences import gather, offsets_of
-from budwood.kmers.counting import Counts
-from budwood.kmers.spill import Kept, Spill, fetch
+from budwood.core.spill import Kept, fetch
+from budwood.kmers.counting import Chunk, Counts, WordCounter
 from budwood.kmers.words import SCRAMBLE, TWO, reverse_complement
 
 _SAMPLED = 60_000  # Words from which the error rate is judged.
 _DEEP = 10  # A word this common is true, and one this many times rarer beside it is an error.
+_PLAINLY_OVER = 1.25  # A projection this far past the limit ends the counting.
 _USUAL_ERROR, _USUAL_WEIGHT = 0.005, 20  # Decides when hardly any word is deep.
 
 
-class GraphTooLarge(InputError):
-    """More words than the memory holds."""
+class TooManyWordsError(Exception):
+    def __init__(self, estimate: int) -> None:
+        self.estimate = estimate
 
 
 class Profiles(NamedTuple):
@@ -80,27 +82,41 @@ class Spectrum:
         return float((errors + _USUAL_ERROR * _USUAL_WEIGHT) / (right + errors + _USUAL_WEIGHT))
 
 
-def collect(partitions: Iterable[Counts], least: int, most_words: int, spill: Spill) -> Spectrum:
+def collect(counter: WordCounter, chunks: Sequence[Chunk], least: int, most_words: int) -> Spectrum:
     """Keep the words seen at least `least` times in all."""
-    words, depths, parts, sampled = [], [], [], []
+    words, depths, parts, sampled, spill = [], [], [], [], counter.room.spill(1 / 32)
     kept = distinct = occurrences = 0
-    for counts in partitions:
-        wanted = slice(max(_SAMPLED - distinct, 0))
-        sampled.append((counts.words[wanted].copy(), counts.totals[wanted].copy()))
-        distinct += len(counts.words)
-        occurrences += int(counts.totals.sum())
-        own, depth, *profiles = _at_least(counts, least)
+    for done, found in enumerate(counter.count(chunks, partial(_summarise, least)), 1):
+        sampled.append([each[: max(_SAMPLED - distinct, 0)] for each in found.sampled])
+        distinct += found.distinct
+        occurrences += found.occurrences
+        own, depth, *profiles = found.common
         words.append(own)
         depths.append(depth)
         parts.append(_Part(kept, *map(spill.keep, profiles)))
-        if (kept := kept + len(own)) > most_words:
-            raise GraphTooLarge(
-                f"the graph has over {most_words:,} edges, which is more than fits; "
-                "raise --memory, or leave out rare k-mers with a higher --min-count"
-            )
+        kept += len(own)
+        # Partitions are alike in size, so the first few foretell the whole.
+        projected = kept * counter.partitions // done
+        if kept > most_words or (kept > _SAMPLED and projected > _PLAINLY_OVER * most_words):
+            raise TooManyWordsError(projected)
     some, totals = map(np.concatenate, zip(*sampled, strict=True))
     joined = np.concatenate(words), np.concatenate(depths)
     return Spectrum(*joined, distinct, occurrences, parts, (some, totals))
+
+
+class _Summary(NamedTuple):
+    distinct: int
+    occurrences: int
+    sampled: tuple[NDArray[np.uint64], NDArray[np.int64]]  # Words and totals.
+    common: tuple[NDArray[Any], ...]
+
+
+def _summarise(least: int, counts: Counts) -> _Summary:
+    """Only the first partitions are needed for the sample."""
+    size = len(counts.words)
+    wanted = slice(_SAMPLED if counts.partition * size < 2 * _SAMPLED else 0)
+    sampled = counts.words[wanted].copy(), counts.totals[wanted].copy()
+    return _Summary(size, int(counts.totals.sum()), sampled, _at_least(counts, least))
 
 
 @kernel

@@ -20,25 +20,31 @@ class Labels(NamedTuple):
     tip_distance: NDArray[np.float32]
 
 
-def label_placements(
-    tree: Tree, taxonomy: Taxonomy, placements: Placements, support: float, *, any_distance: bool
-) -> Labels:
-    best, query = placements.offsets[:-1], owners(placements.offsets)
-    nearest = find_nearest_tips(tree.with_lengths(np.nan_to_num(tree.length).clip(0)))
-    edge = placements.edge[best]
-    tip, distance = nearest.of(edge, placements.distal[best], placements.pendant[best])
-    lineages = edge_lineages(tree, taxonomy)
-    deepest, _ = label_by_support(lineages, placements, support)
+class Labeller:
+    """Labels any number of batches of placements on one tree."""
 
-    ranks = np.arange(len(RANKS))
-    is_named = np.array([*map(bool, taxonomy.names), False])
-    trusted = is_named[lineages[edge]] & (ranks <= np.append(taxonomy.rank, -1)[deepest, None])
-    if not any_distance:
-        trusted &= distance[:, None] <= reach(tree, taxonomy, nearest)
-    rank = (trusted * ranks).max(axis=1)
-    taxon = np.where(trusted.any(axis=1), lineages[edge, rank], NO_TAXON)
-    inside = (lineages[placements.edge, rank[query]] == taxon[query]) & (taxon[query] != NO_TAXON)
-    return Labels(taxon, np.bincount(query, placements.weight * inside).clip(0, 1), tip, distance)
+    def __init__(self, tree: Tree, taxonomy: Taxonomy, support: float, any_distance: bool) -> None:
+        self._support, self._rank = support, np.append(taxonomy.rank, -1)
+        self._is_named = np.array([*map(bool, taxonomy.names), False])
+        self._nearest = find_nearest_tips(tree.with_lengths(np.nan_to_num(tree.length).clip(0)))
+        self._lineages = edge_lineages(tree, taxonomy)
+        self._reach = np.inf if any_distance else reach(tree, taxonomy, self._nearest)
+
+    def label(self, placements: Placements) -> Labels:
+        best, query = placements.offsets[:-1], owners(placements.offsets)
+        edge, lineages = placements.edge[best], self._lineages
+        tip, distance = self._nearest.of(edge, placements.distal[best], placements.pendant[best])
+        deepest, _ = label_by_support(lineages, placements, self._support)
+
+        ranks = np.arange(len(RANKS))
+        trusted = self._is_named[lineages[edge]] & (ranks <= self._rank[deepest, None])
+        trusted &= distance[:, None] <= self._reach
+        rank = (trusted * ranks).max(axis=1)
+        taxon = np.where(trusted.any(axis=1), lineages[edge, rank], NO_TAXON)
+        own = taxon[query]
+        inside = (lineages[placements.edge, rank[query]] == own) & (own != NO_TAXON)
+        support = np.bincount(query, placements.weight * inside).clip(0, 1)
+        return Labels(taxon, support, tip, distance)
 
 
 def reach(tree: Tree, taxonomy: Taxonomy, nearest: NearestTips) -> NDArray[np.float64]:

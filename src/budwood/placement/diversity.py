@@ -1,24 +1,27 @@
 """Phylogenetic diversity of samples of placements, and distances between them.
 
-Lay a tree's edges end to end on a line. A sample is then a step function: the share of its reads
-that lie beyond each point, seen from the root. Every measure here is an integral of such
-functions. Pendant edges make a second line, for the measures of the grafted tree. Integrals add
-up, so the placements can come a stretch of the line at a time.
+Lay a tree's edges end to end on a line, in post-order. A sample is then a step function: the share
+of its reads that lie beyond each point, seen from the root. Every measure here is an integral of
+such functions, so one sweep along the line gives them all, and the placements can come a stretch
+at a time. Pendant edges add to the measures of the grafted tree.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.jit import kernel
+from budwood.core.jit import kernel, routine
 from budwood.core.sequences import offsets_of
 from budwood.core.workers import run_all
 from budwood.placement.paths import Floats, Nodes, Paths
 
 _ALL = 1 - 1e-12
+_SAMPLES_A_THREAD = 200
+_ROOTED, _UNROOTED, _BALANCE, _ENTROPY, _QUADRATIC, _DEPTH = range(6)
+_NODE, _TOP, _HOLDING = range(3)
 
 
 class Points(NamedTuple):
@@ -29,178 +32,196 @@ class Points(NamedTuple):
     pendant: Floats
 
 
-class Sample(NamedTuple):
-    point: Nodes  # Distinct rows of the `Points`, or edges.
+class Counts(NamedTuple):
+    """The reads of samples at `Points`; each pair of the two comes once."""
+
+    sample: Nodes
+    point: Nodes
     mass: Floats  # Positive.
 
 
-class Steps(NamedTuple):
-    start: Floats  # Rising from 0.
-    share: Floats  # The last is 0.
-
-
-class Curves(NamedTuple):
-    tree: Steps
-    pendants: Steps
-
-
 class Diversity(NamedTuple):
-    faith_pd: float  # Of the grafted tree. The others leave out pendant edges.
-    rooted_pd: float
-    unrooted_pd: float
-    balance_weighted_pd: float
-    phylogenetic_entropy: float
-    quadratic_entropy: float
+    """By sample."""
+
+    faith_pd: Floats  # Of the grafted tree. The others leave out pendant edges.
+    rooted_pd: Floats
+    unrooted_pd: Floats
+    balance_weighted_pd: Floats
+    phylogenetic_entropy: Floats
+    quadratic_entropy: Floats
 
 
 class Distances(NamedTuple):
     kr: Floats
     weighted_unifrac: Floats
+    normalized_weighted_unifrac: Floats
     unweighted_unifrac: Floats
 
 
 def measure(
     paths: Paths,
-    on_edges: Sequence[Sample],
-    parts: Iterable[tuple[Points, Sequence[Sample]]],
+    reads: Floats,
+    parts: Iterable[tuple[Points, Counts]],
     *,
     compare: bool = True,
+    denoised: bool = True,
     threads: int = 1,
-) -> tuple[list[Diversity], Distances | None]:
-    """`on_edges` has each sample's reads by edge, in order; none is empty.
+) -> tuple[Diversity, Distances | None]:
+    """`reads` has each sample's total, above 0. No point lies before one of an earlier part.
 
-    `parts` has the same reads by point. No point lies before one of an earlier part.
+    Unless the sequences are `denoised`, every error has a pendant edge of its own, so the measures
+    of presence leave those out.
     """
-    alpha = np.zeros((len(on_edges), len(Diversity._fields)))
-    sums = np.zeros((2, 2, *[len(on_edges) * compare] * 2))
-    for curves in _trace(paths, on_edges, parts):
-        alpha += [_diversity(each) for each in curves]
+    count = len(reads)
+    apart, unshared, least, both = (np.zeros((count * compare,) * 2) for _ in range(4))
+    stripes = min(threads, 1 + len(apart) // _SAMPLES_A_THREAD)
+    bounds = np.linspace(0, len(apart), stripes + 1).astype(int).tolist()
+    sweeps = [_new_sweep(reads, apart, unshared, *columns) for columns in pairwise(bounds)]
+    starts, on_pendants = np.append(0, np.cumsum(paths.tree.length[:-1])), np.zeros(count)
+
+    def advance(edge: Nodes, distal: Floats, sample: Nodes, mass: Floats) -> None:
+        order = np.lexsort((distal, edge))
+        place = (starts[edge] + distal)[order]
+        stops = _Stops(
+            edge[order].astype(np.int32), place, sample[order].astype(np.int32), mass[order]
+        )
+        sweeps[:] = (_with_room(sweep, len(edge) + count) for sweep in sweeps)
+        run_all(lambda sweep: _sweep(paths.first, starts, stops, sweep), sweeps, stripes)
+
+    for points, (sample, point, mass) in parts:
+        advance(points.edge[point], points.distal[point], sample, mass)
+        on_pendants += np.bincount(sample, points.pendant[point], count) * denoised
         if compare:
-            sums += [_compare(line, threads) for line in zip(*curves, strict=True)]
-    found = list(map(Diversity._make, alpha.tolist()))
+            order, offsets = np.argsort(point), offsets_of(np.bincount(point))
+            members = sample[order].astype(np.int32), (mass / reads[sample])[order]
+            _share_pendants(offsets, points.pendant, *members, least, both)
+    advance(np.full(count, paths.tree.root), np.zeros(count), np.arange(count), np.zeros(count))
+
+    sums = sweeps[0].sums.T
+    diversity = Diversity(sums[_ROOTED] + on_pendants, *sums[:_DEPTH])
     if not compare:
-        return found, None
-    (kr, unshared), (on_pendants, unshared_pendants) = sums
-    unshared, covered = unshared + unshared_pendants, alpha[:, 0]
-    either = (covered + covered[:, None] + unshared) / 2
-    return found, Distances(kr, kr + on_pendants, unshared / np.where(either > 0, either, 1))
+        return diversity, None
+    depth = sums[_DEPTH] + least.diagonal()
+    for matrix in (apart, unshared):
+        matrix += matrix.T
+    weighted = _exclusive(least)
+    weighted += apart
+    if denoised:
+        unshared += _exclusive(both)
+    covered = diversity.faith_pd
+    unshared /= np.maximum((covered + covered[:, None] + unshared) / 2, 1e-300)
+    normalized = np.divide(weighted, np.maximum(depth + depth[:, None], 1e-300), out=both)
+    return diversity, Distances(apart, weighted, normalized, unshared)
 
 
-def _trace(
-    paths: Paths, on_edges: Sequence[Sample], parts: Iterable[tuple[Points, Sequence[Sample]]]
-) -> Iterator[list[Curves]]:
-    """A part's stretch ends at its last point. The last stretch runs on to the root."""
-    starts = np.append(0, np.cumsum(paths.tree.length[:-1]))
-    walks = [_Walk(paths, starts, sample) for sample in on_edges]
-    root = Points(np.array([paths.tree.root]), np.zeros(1), np.zeros(1))
-    nothing = Sample(np.empty(0, np.int64), np.empty(0))
-    for points, samples in chain(parts, [(root, [nothing] * len(walks))]):
-        edge, place = int(points.edge.max()), starts[points.edge] + points.distal
-        stop, pendant_starts = place.max(), np.append(0, np.cumsum(points.pendant))
-        yield [
-            Curves(
-                walk.on(edge, stop, points.edge[point], place[point], mass),
-                _on_pendants(pendant_starts, point, mass / walk.reads),
-            )
-            for walk, (point, mass) in zip(walks, samples, strict=True)
-        ]
+def _exclusive(common: Floats) -> Floats:
+    """Turn what each two samples have in common into what only one of them has, in place."""
+    own = common.diagonal().copy()
+    common *= -2
+    common += own + own[:, None]
+    return common.clip(min=0, out=common)
 
 
-class _Walk:
-    """One sample's way along the line of edges."""
+class _Stops(NamedTuple):
+    """Reads in order along the line."""
 
-    def __init__(self, paths: Paths, starts: Floats, on_edges: Sample) -> None:
-        self._first, self._starts, self._edges = paths.first, starts, on_edges.point
-        self._summed = np.append(0, on_edges.mass.cumsum())
-        self.reads = self._summed[-1]
-        self._edge, self._place, self._share, self._passed = -1, 0.0, 0.0, 0.0
-
-    def on(self, last: int, stop: float, edge: Nodes, place: Floats, mass: Floats) -> Steps:
-        """Go on to `stop` on the edge `last`, past these reads. Elsewhere, the share is 0."""
-        order = np.lexsort((place, edge))
-        edge, passed = edge[order], np.append(self._passed, mass[order]).cumsum()
-        entered, at = np.arange(self._edge + 1, last + 1), edge - self._edge
-        below = self._before(entered) - self._before(self._first[entered])
-        beyond = passed[1:] - self._before(self._first[edge])
-        start = np.insert(self._starts[entered], at, place[order])
-        share = np.append(self._share, np.insert(below, at, beyond) / self.reads)
-        steps = _steps(np.r_[0, self._place, start, stop], np.r_[0, share, 0])
-        self._edge, self._place, self._share, self._passed = last, stop, share[-1], passed[-1]
-        return steps
-
-    def _before(self, edge: Nodes) -> Floats:
-        return self._summed[np.searchsorted(self._edges, edge)]
+    edge: NDArray[np.int32]
+    place: Floats
+    sample: NDArray[np.int32]
+    mass: Floats
 
 
-def _on_pendants(starts: Floats, point: Nodes, shares: Floats) -> Steps:
-    order = np.argsort(point)
-    start, share = np.zeros((2, 2 * len(order) + 1))
-    start[1::2], start[2::2] = starts[point[order]], starts[point[order] + 1]
-    share[1::2] = shares[order]
-    return _steps(start, share)
+class _Sweep(NamedTuple):
+    """The state at one point of the line. Integrals are brought up to date only at a change."""
+
+    reads: Floats
+    held: Floats  # By sample: the reads beyond the point.
+    share: Floats
+    since: Floats  # Where the share last changed.
+    sums: Floats  # (sample, integral)
+    holding: NDArray[np.int32]  # The samples that hold any.
+    waiting: Floats  # Rows of (edge, sample, reads): finished subtrees whose parent is to come.
+    cursors: NDArray[np.int64]
+    apart: Floats  # Of these two, the sweep fills the columns from `start` to `stop`.
+    unshared: Floats
+    start: int
+    stop: int
 
 
-def _steps(start: Floats, share: Floats) -> Steps:
-    """Drop the steps that have no width, and those that change nothing."""
-    wide = np.append(start[1:] > start[:-1], True)
-    start, share = start[wide], share[wide]
-    changes = np.append(True, share[1:] != share[:-1])
-    return Steps(start[changes], share[changes])
+def _new_sweep(reads: Floats, apart: Floats, unshared: Floats, start: int, stop: int) -> _Sweep:
+    held, share, since = np.zeros((3, len(reads)))
+    sums, holding = np.zeros((len(reads), _DEPTH + 1)), np.zeros(len(reads), np.int32)
+    state = held, share, since, sums, holding, np.empty((0, 3)), np.zeros(3, np.int64)
+    return _Sweep(reads.astype(float), *state, apart, unshared, start, stop)
 
 
-def _covered(steps: Steps) -> float:
-    return float(np.diff(steps.start)[steps.share[:-1] > 0].sum())
+def _with_room(sweep: _Sweep, rows: int) -> _Sweep:
+    waiting = np.empty((sweep.cursors[_TOP] + rows, 3))
+    waiting[:-rows] = sweep.waiting[: sweep.cursors[_TOP]]
+    return sweep._replace(waiting=waiting)
 
 
-def _diversity(curves: Curves) -> Diversity:
-    length, share = np.diff(curves.tree.start), curves.tree.share[:-1]
-    inside = (share > 0) & (share < _ALL)
-    length, share, rooted = length[inside], share[inside], _covered(curves.tree)
-    return Diversity(
-        rooted + _covered(curves.pendants),
-        rooted,
-        float(length.sum()),
-        float((length * 2 * np.minimum(share, 1 - share)).sum()),
-        float((length * share * -np.log(share)).sum()),
-        float((length * share * (1 - share)).sum()),
-    )
-
-
-def _compare(functions: Sequence[Steps], threads: int) -> tuple[Floats, Floats]:
-    """Integrate, for each pair, the absolute difference, and where just one of them is 0."""
-    offsets = offsets_of(np.array([len(each.start) + 1 for each in functions]))
-    start = np.concatenate([np.append(each.start, np.inf) for each in functions])
-    share = np.concatenate([np.append(each.share, 0) for each in functions])
-    apart, unshared = np.zeros((2, len(functions), len(functions)))
-    run_all(
-        lambda row: _integrate(offsets, start, share, row, apart[row], unshared[row]),
-        range(len(functions)),
-        threads,
-    )
-    return apart + apart.T, unshared + unshared.T
+@routine
+def _change(sweep: _Sweep, sample: int, place: float, held: float) -> None:
+    share, since = sweep.share[sample], sweep.since[sample]
+    if share > 0:
+        length, sums = place - since, sweep.sums[sample]
+        sums[_ROOTED] += length
+        sums[_DEPTH] += length * share
+        if share < _ALL:
+            sums[_UNROOTED] += length
+            sums[_BALANCE] += length * 2 * min(share, 1 - share)
+            sums[_ENTROPY] -= length * share * np.log(share)
+            sums[_QUADRATIC] += length * share * (1 - share)
+    if place > since and sweep.stop > sweep.start:
+        apart, unshared = sweep.apart[sample], sweep.unshared[sample]
+        for other in range(np.uint64(sweep.start), np.uint64(sweep.stop)):
+            theirs, changed = sweep.share[other], sweep.since[other]
+            length = place - (since if since > changed else changed)
+            apart[other] += length * abs(share - theirs)
+            unshared[other] += length if (share > 0) != (theirs > 0) else 0.0
+    if held > 0 and not sweep.held[sample]:
+        sweep.holding[sweep.cursors[_HOLDING]] = sample
+        sweep.cursors[_HOLDING] += 1
+    sweep.held[sample], sweep.share[sample] = held, held / sweep.reads[sample]
+    sweep.since[sample] = place
 
 
 @kernel
-def _integrate(
+def _sweep(first: NDArray[np.int32], starts: Floats, stops: _Stops, sweep: _Sweep) -> None:
+    node, top, waiting = sweep.cursors[_NODE], sweep.cursors[_TOP], sweep.waiting
+    for at in range(len(stops.edge)):
+        while node < stops.edge[at]:
+            node += 1
+            if first[node] == node:  # A tip has nothing beyond it.
+                for index in range(sweep.cursors[_HOLDING]):
+                    sample = np.int64(sweep.holding[index])
+                    waiting[top, 0], waiting[top, 1] = node - 1, sample
+                    waiting[top, 2] = sweep.held[sample]
+                    top += 1
+                    _change(sweep, sample, starts[node], 0.0)
+                sweep.cursors[_HOLDING] = 0
+            while top and waiting[top - 1, 0] >= first[node]:
+                top -= 1
+                sample = np.int64(waiting[top, 1])
+                _change(sweep, sample, starts[node], sweep.held[sample] + waiting[top, 2])
+        sample = np.int64(stops.sample[at])
+        _change(sweep, sample, stops.place[at], sweep.held[sample] + stops.mass[at])
+    sweep.cursors[_NODE], sweep.cursors[_TOP] = node, top
+
+
+@kernel
+def _share_pendants(
     offsets: NDArray[np.int64],
-    start: Floats,
+    length: Floats,
+    sample: NDArray[np.int32],
     share: Floats,
-    row: int,
-    apart: Floats,
-    unshared: Floats,
+    least: Floats,
+    both: Floats,
 ) -> None:
-    one = np.uint64(1)
-    for column in range(row):
-        i, j = np.uint64(offsets[row]), np.uint64(offsets[column])
-        at = difference = alone = 0.0
-        while True:
-            ahead, other_ahead = start[i + one], start[j + one]
-            stop = min(ahead, other_ahead)
-            if stop == np.inf:
-                break
-            difference += (stop - at) * abs(share[i] - share[j])
-            alone += (stop - at) * ((share[i] > 0) != (share[j] > 0))
-            i += np.uint64(ahead <= other_ahead)
-            j += np.uint64(other_ahead <= ahead)
-            at = stop
-        apart[column], unshared[column] = difference, alone
+    """Add, for each two samples on a pendant edge, its length, and that times the lesser share."""
+    for point in range(len(offsets) - 1):
+        for one in range(offsets[point], offsets[point + 1]):
+            for other in range(offsets[point], offsets[point + 1]):
+                least[sample[one], sample[other]] += length[point] * min(share[one], share[other])
+                both[sample[one], sample[other]] += length[point]

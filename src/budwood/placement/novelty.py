@@ -9,6 +9,7 @@ from budwood.placement.diversity import Points
 from budwood.placement.paths import Floats, Paths
 
 FAR = 0.015  # Substitutions per site to the nearest tip. In 16S V4, some genera are this close.
+SUMS = 5
 _LEAST_REACH = 0.01
 
 
@@ -17,12 +18,13 @@ class Clusters(NamedTuple):
     scores: list[float]
 
 
-def far_sums(paths: Paths, points: Points, distance: Floats, mass: Floats) -> Floats:
-    """Return what `find_novel` needs of some reads. The sums of several batches add up."""
+def add_far(sums: Floats, points: Points, distance: Floats, mass: Floats) -> None:
+    """Add to the `SUMS` by edge what `find_novel` needs of some reads."""
     far = mass * (distance > FAR)
     excess = np.log(np.maximum(distance, FAR) / FAR)
     amounts = mass, far, far * excess, far * points.distal, far * points.pendant
-    return np.array([np.bincount(points.edge, each, len(paths.tree)) for each in amounts])
+    for row, amount in zip(sums, amounts, strict=True):
+        np.add.at(row, points.edge, amount)
 
 
 def find_novel(paths: Paths, sums: Floats, most: int) -> Clusters:

@@ -1,14 +1,27 @@
 """Samples as points on a few axes: principal coordinates, and edge principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from budwood.placement.diversity import Sample
-from budwood.placement.paths import Floats, Paths
+from budwood.placement.paths import Floats, Nodes, Paths
 
 AXES = 5
+_CELLS = 1 << 20  # Of samples by edges, at once.
+
+
+class Sample(NamedTuple):
+    edge: Nodes  # Rising.
+    mass: Floats
+
+
+class Loadings(NamedTuple):
+    """Positive where samples that score high have more reads below the edge."""
+
+    edge: NDArray[np.int64]  # The inner edges that have reads on or below them.
+    values: Floats  # (edge, axis)
 
 
 class Ordination(NamedTuple):
@@ -17,33 +30,47 @@ class Ordination(NamedTuple):
 
 
 def principal_coordinates(distances: Floats) -> Ordination:
-    squares = distances**2 / -2
-    means = squares.mean(axis=0)
-    return _ordinate(squares - means - means[:, None] + means.mean())
+    squares = distances**2
+    squares /= -2
+    return _ordinate(_centred(squares))
 
 
-def edge_pca(paths: Paths, samples: Sequence[Sample]) -> tuple[Ordination, Floats]:
-    """Analyse the inner edges; `samples` count by edge. Also return the (edge, axis) loadings.
+def edge_pca(paths: Paths, samples: Callable[[], Iterable[Sample]]) -> tuple[Ordination, Loadings]:
+    """Analyse the inner edges. The samples are read many times, as they may not fit in memory."""
+    is_used, count = np.zeros(len(paths.tree), np.bool_), 0
+    for sample in samples():
+        is_used[sample.edge], count = True, count + 1
+    used, inner = np.flatnonzero(is_used), np.flatnonzero(paths.tree.row[:-1] < 0)
+    edges = inner[_imbalance(paths, inner, used, np.ones(len(used))) > 0]
+    products, step = np.zeros((count, count)), 1 + _CELLS // count
+    for start in range(0, len(edges), step):
+        some = edges[start : start + step]
+        block = np.empty((count, len(some)))
+        for row, (edge, mass) in zip(block, samples(), strict=True):
+            row[:] = _imbalance(paths, some, edge, mass / mass.sum())
+        block -= block.mean(axis=0)
+        products += block @ block.T
+    found = _ordinate(products)
+    # The imbalance is linear in the reads, so an axis's loadings are those of one weighted sum.
+    weights, variance = np.zeros((len(used), AXES)), (found.coordinates**2).sum(axis=0)
+    for scores, (edge, mass) in zip(found.coordinates, samples(), strict=True):
+        weights[np.searchsorted(used, edge)] += np.outer(mass / mass.sum(), scores)
+    values = np.stack([_imbalance(paths, edges, used, axis) for axis in weights.T], axis=1)
+    return found, Loadings(edges, values / np.where(variance > 0, variance, 1))
 
-    A loading is positive where samples that score high have more reads below the edge.
-    """
-    pooled = np.concatenate([sample.point for sample in samples])
-    varies = _imbalance(paths, Sample(pooled, np.ones(len(pooled)))) > 0
-    edges = np.flatnonzero(varies[:-1] & (paths.tree.row[:-1] < 0))
-    imbalance = np.array([_imbalance(paths, sample)[edges] for sample in samples])
-    imbalance -= imbalance.mean(axis=0)
-    found = _ordinate(imbalance @ imbalance.T)
-    variance = (found.coordinates**2).sum(axis=0)
-    loadings = np.zeros((len(paths.tree), AXES))
-    loadings[edges] = imbalance.T @ found.coordinates / np.where(variance > 0, variance, 1)
-    return found, loadings
 
-
-def _imbalance(paths: Paths, sample: Sample) -> Floats:
+def _imbalance(paths: Paths, edges: Nodes, used: Nodes, share: Floats) -> Floats:
     """Return the share of the reads below each edge, less the share above it, plus 1."""
-    own = np.bincount(sample.point, sample.mass, len(paths.tree)) / sample.mass.sum()
-    before = np.append(0, own.cumsum())
-    return 2 * (before[:-1] - before[paths.first]) + own
+    before = np.append(0, share.cumsum())
+    start, at, past = (np.searchsorted(used, it) for it in (paths.first[edges], edges, edges + 1))
+    return before[at] + before[past] - 2 * before[start]
+
+
+def _centred(products: Floats) -> Floats:
+    means = products.mean(axis=0)
+    products -= means
+    products -= means[:, None] - means.mean()
+    return products
 
 
 def _ordinate(products: Floats) -> Ordination:

@@ -1,15 +1,21 @@
 """Distances along a tree between points on its edges."""
 
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.sequences import owners
+from budwood.core.jit import kernel, subkernel
 from budwood.core.tree import Tree
 
 Floats = NDArray[np.float64]
 Nodes = NDArray[np.integer]
+
+
+class _Ladder(NamedTuple):
+    parent: NDArray[np.int32]
+    jump: NDArray[np.int32]  # An ancestor, such that any other is a logarithm of steps away.
+    depth: Floats
 
 
 class Paths:
@@ -18,51 +24,65 @@ class Paths:
     def __init__(self, tree: Tree) -> None:
         length = np.append(np.nan_to_num(tree.length[:-1]).clip(min=0), 0.0)
         self.tree = tree.with_lengths(length)
-        # Each round doubles the number of ancestors that a node has summed.
-        self._depth, above = length.copy(), np.append(tree.parent[:-1], tree.root)
-        while (above != tree.root).any():
-            self._depth, above = self._depth + self._depth[above], above[above]
-
-    @cached_property
-    def first(self) -> NDArray[np.int32]:
-        """The subtree of node i is the nodes from `first[i]` to i."""
-        first = np.arange(len(self.tree), dtype=np.int32)
-        np.minimum.at(first, self.tree.parent[:-1], first[:-1].copy())
-        while (first != first[first]).any():
-            first = first[first]
-        return first
-
-    @cached_property
-    def _highest_parent(self) -> NDArray[np.int32]:
-        """(k, i): the highest parent among the 2**k nodes from i on."""
-        rows, nodes = [self.tree.parent], np.arange(len(self.tree))
-        while (span := 1 << len(rows) - 1) < len(nodes):
-            rows.append(np.maximum(rows[-1], rows[-1][np.minimum(nodes + span, nodes[-1])]))
-        return np.array(rows)
-
-    def common_ancestor(self, one: Nodes, other: Nodes) -> Nodes:
-        """In post-order it is the highest parent of the nodes from the lower up to the higher."""
-        low, high = np.minimum(one, other), np.maximum(one, other)
-        level = np.log2(np.maximum(high - low, 1)).astype(np.int64)
-        table = self._highest_parent
-        found = np.maximum(table[level, low], table[level, high - (1 << level)])
-        return np.where(low == high, low, found)
+        self.first = np.arange(len(tree), dtype=np.int32)  # Node i's subtree runs from here to i.
+        self._ladder = _Ladder(tree.parent.astype(np.int32), self.first.copy(), length.copy())
+        _survey(self._ladder, self.first)
 
     def between(self, edge: Nodes, distal: Floats, to_edge: Nodes, to_distal: Floats) -> Floats:
-        one, other = self._depth[edge] - distal, self._depth[to_edge] - to_distal
-        fork = np.minimum(self._depth[self.common_ancestor(edge, to_edge)], np.minimum(one, other))
-        return one + other - 2 * fork
+        ends = np.broadcast_arrays(edge, to_edge, distal, to_distal)
+        edges, distals = (np.stack(pair, axis=-1).ravel() for pair in (ends[:2], ends[2:]))
+        # Two points of equal weight lie half as far apart on average.
+        pairs = np.arange(0, len(edges) + 1, 2)
+        return 2 * self.spread(pairs, edges, distals, np.ones(len(edges))).reshape(ends[0].shape)
 
     def spread(
         self, offsets: NDArray[np.int64], edge: Nodes, distal: Floats, weight: Floats
     ) -> Floats:
         """Return each query's expected distance between two of its placements (EDPL)."""
-        query, count = owners(offsets), len(offsets) - 1
-        share = weight / np.maximum(np.bincount(query, weight, count), 1e-300)[query]
-        total, rows, stop = np.zeros(count), np.arange(len(edge)), offsets[1:][query]
-        for step in range(1, int(np.diff(offsets).max(initial=0))):
-            rows = rows[rows + step < stop[rows]]
-            later = rows + step
-            apart = self.between(edge[rows], distal[rows], edge[later], distal[later])
-            total += np.bincount(query[rows], 2 * share[rows] * share[later] * apart, count)
-        return total
+        arrays = (np.ascontiguousarray(each, np.float64) for each in (distal, weight))
+        return _spread(self._ladder, offsets, edge.astype(np.int32), *arrays)
+
+
+@kernel
+def _survey(ladder: _Ladder, first: NDArray[np.int32]) -> None:
+    """Turn lengths into depths, and choose the jumps as in a skew-binary list (Myers 1983)."""
+    parent, jump, depth = ladder
+    level = np.zeros(len(parent), np.int32)
+    for node in range(len(parent) - 2, -1, -1):
+        up = parent[node]
+        level[node], depth[node] = level[up] + 1, depth[up] + depth[node]
+        even = level[up] - level[jump[up]] == level[jump[up]] - level[jump[jump[up]]]
+        jump[node] = jump[jump[up]] if even else up
+    for node in range(len(parent) - 1):
+        first[parent[node]] = min(first[parent[node]], first[node])
+
+
+@subkernel
+def _common_ancestor(ladder: _Ladder, one: int, other: int) -> int:
+    """In post-order it is the lower node's first ancestor that is not before the higher."""
+    node, high = min(one, other), max(one, other)
+    while node < high:
+        node = ladder.jump[node] if ladder.jump[node] < high else ladder.parent[node]
+    return node
+
+
+@kernel
+def _spread(
+    ladder: _Ladder,
+    offsets: NDArray[np.int64],
+    edge: NDArray[np.int32],
+    distal: Floats,
+    weight: Floats,
+) -> Floats:
+    spread = np.empty(len(offsets) - 1)
+    for query in range(len(spread)):
+        total = weights = 0.0
+        for row in range(offsets[query], offsets[query + 1]):
+            weights += weight[row]
+            one = ladder.depth[edge[row]] - distal[row]
+            for earlier in range(offsets[query], row):
+                other = ladder.depth[edge[earlier]] - distal[earlier]
+                fork = ladder.depth[_common_ancestor(ladder, edge[row], edge[earlier])]
+                total += weight[row] * weight[earlier] * (one + other - 2 * min(fork, one, other))
+        spread[query] = 2 * total / max(weights * weights, 1e-300)
+    return spread

@@ -1,12 +1,13 @@
 """Files of k-mer counts by sample: a table, or NumPy arrays one after the other."""
 
 from collections.abc import Iterable, Sequence
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA
-from budwood.core.sequences import owners
+from budwood.core.sequences import offsets_of, owners
 from budwood.formats.numbers import format_cells
 from budwood.kmers.counting import Counts
 from budwood.kmers.words import spell_words
@@ -14,17 +15,29 @@ from budwood.kmers.words import spell_words
 _CELLS = 1 << 20  # Printed at once.
 
 
+class Entries(NamedTuple):
+    """A partition's counts, in the narrowest types that hold them."""
+
+    words: NDArray[np.uint64]
+    sizes: NDArray[Any]  # The number of entries of each word.
+    samples: NDArray[Any]
+    counts: NDArray[Any]
+
+
+def narrowed(part: Counts) -> Entries:
+    arrays = np.diff(part.offsets), part.samples, part.counts
+    return Entries(part.words, *(it.astype(np.min_scalar_type(it.max(initial=0))) for it in arrays))
+
+
 def write_table(
-    file: BinaryIO, partitions: Iterable[Counts], length: int, samples: Sequence[str]
+    file: BinaryIO, partitions: Iterable[Entries], length: int, samples: Sequence[str]
 ) -> None:
     file.write("\t".join(["kmer", *samples]).encode() + b"\n")
     step = _CELLS // len(samples)
     for part in partitions:
+        bounds = offsets_of(part.sizes)
         for start in range(0, len(part.words), step):
-            words, offsets = (
-                part.words[start : start + step],
-                part.offsets[start : start + step + 1],
-            )
+            words, offsets = part.words[start : start + step], bounds[start : start + step + 1]
             entries = slice(offsets[0], offsets[-1])
             table = np.zeros((len(samples), len(words)), np.int64)
             table[part.samples[entries], owners(offsets)] = part.counts[entries]
@@ -34,13 +47,10 @@ def write_table(
             file.write(b"".join([b"%b\t%b\n" % row for row in rows]))
 
 
-def write_arrays(file: BinaryIO, partitions: Iterable[Counts]) -> None:
-    """A lot is four arrays: words, their numbers of entries, the entries' samples and counts."""
+def write_arrays(file: BinaryIO, partitions: Iterable[Entries]) -> None:
     for part in partitions:
-        if len(part.words):
-            _save(file, part.words)
-            for array in (np.diff(part.offsets), part.samples, part.counts):
-                _save(file, array.astype(np.min_scalar_type(array.max())))
+        for array in part if len(part.words) else ():
+            _save(file, array)
 
 
 def _save(file: BinaryIO, array: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """The reads of all samples, read once and kept for several passes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,11 @@ from budwood.core.errors import InputError
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch, Spans, offsets_of
 from budwood.core.simd import item
-from budwood.core.workers import ordered_map
+from budwood.core.spill import Kept, Spill, fetch
+from budwood.core.workers import Workers
 from budwood.formats.packed import PackedReads
 from budwood.jobs.progress import Progress, Watcher
 from budwood.jobs.sources import Source
-from budwood.kmers.spill import Kept, Spill, fetch
 
 _SAME = np.arange(256, dtype=np.uint8)
 _FORWARD = np.where(DNA.codes < DNA.size, DNA.codes, UNKNOWN).astype(np.uint8)
@@ -52,46 +52,50 @@ class Lot(NamedTuple):
         return self.sample, self.codes.load()
 
 
-@dataclass
-class Library:
+class Library(NamedTuple):
+    lots: list[Lot]
+    inputs: list[int]  # Reads or pairs, by sample.
+
+    @property
+    def read_length(self) -> float:
+        reads = sum(lot.codes.lengths.size for lot in self.lots)
+        return sum(lot.codes.data.size for lot in self.lots) / max(reads, 1)
+
+
+@dataclass(frozen=True)
+class Reader:
     """With a `strand`, codes are turned so that all are on the transcripts' own."""
 
     spill: Spill
     strand: str | None
     keeps_ids: bool
     keeps_text: bool
-    lots: list[Lot] = field(default_factory=list)
-    inputs: list[int] = field(default_factory=list)  # Reads or pairs, by sample.
-    bases: int = 0
-    reads: int = 0  # Mates count apart.
 
-    def read(self, sources: Sequence[Source], threads: int, progress: Watcher | None) -> None:
-        size, done = sum(source.size for source in sources), 0
-        found = ordered_map(self._read_sample, enumerate(sources), threads)
-        for source, (lots, reads, bases) in zip(sources, found, strict=True):
-            self.lots += lots
-            self.inputs.append(sum(lot.codes.lengths.size >> lot.paired for lot in lots))
-            self.reads, self.bases, done = (
-                self.reads + reads,
-                self.bases + bases,
-                done + source.size,
-            )
+    def read(
+        self, sources: Sequence[Source], workers: Workers, progress: Watcher | None
+    ) -> Library:
+        library, size, done = Library([], []), sum(source.size for source in sources), 0
+        if workers.remote and (reachable := _for_cluster(sources, workers)):
+            sources = reachable
+        else:
+            workers = Workers(workers.threads)
+        found = workers.map(Reader._read_sample, self, enumerate(sources))
+        for source, lots in zip(sources, found, strict=True):
+            library.lots.extend(lots)
+            library.inputs.append(sum(lot.codes.lengths.size >> lot.paired for lot in lots))
+            done += source.size
             if progress:
-                progress(Progress(sum(self.inputs), done / size))
+                progress(Progress(sum(library.inputs), done / size))
+        return library
 
-    @property
-    def read_length(self) -> float:
-        return self.bases / max(self.reads, 1)
-
-    def _read_sample(self, numbered: tuple[int, Source]) -> tuple[list[Lot], int, int]:
+    def _read_sample(self, numbered: tuple[int, Source]) -> list[Lot]:
         sample, source = numbered
         lots: list[Lot] = []
         for packed in source.packs():
             if not lots:
                 _refuse_protein(packed.sequences, source)
             lots.append(self._lot(sample, packed))
-        sizes = [(lot.codes.lengths.size, lot.codes.data.size) for lot in lots]
-        return lots, sum(reads for reads, _ in sizes), sum(bases for _, bases in sizes)
+        return lots
 
     def _lot(self, sample: int, packed: PackedReads) -> Lot:
         def keep(*sides: Spans | None, turned: int | None = None, codes: bool = False) -> KeptBatch:
@@ -117,6 +121,18 @@ class Library:
             if self.keeps_text and has_qualities
             else None,
         )
+
+
+def _for_cluster(sources: Sequence[Source], workers: Workers) -> list[Source] | None:
+    """Name the files as workers in other folders can open them, if they can."""
+    if not all(source.stamp for source in sources):
+        return None
+    anchored = [source.anchored() for source in sources]
+    return anchored if all(workers.map(_are_here, anchored, range(2 * workers.slots))) else None
+
+
+def _are_here(sources: Sequence[Source], _: int) -> bool:
+    return all(source.is_here() for source in sources)
 
 
 def _refuse_protein(sequences: Spans, source: Source) -> None:

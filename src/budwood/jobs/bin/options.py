@@ -1,12 +1,10 @@
 """The options of `bin`, checked."""
 
-import re
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
-import psutil
 
 from budwood.binning.assembly import Settings
 from budwood.core.errors import InputError
@@ -19,8 +17,6 @@ Molecules = Literal["transcripts", "genomes"]
 KmerFormat = Literal["tsv", "npy"]
 
 _SHORTEST_K = 15
-_LEAST_MEMORY = 64 << 20
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])(?:I?B)?")
 
 
 @dataclass(frozen=True)
@@ -64,17 +60,3 @@ class BinOptions:
     @property
     def suffix(self) -> str:
         return ".gz" if self.compress else ""
-
-
-def memory_in_bytes(memory: int | str | None) -> int:
-    """Take bytes, or text such as `8G`; by default half of the machine's memory."""
-    if memory is None:
-        return int(psutil.virtual_memory().total) // 2
-    size = 0
-    if isinstance(memory, Integral):
-        size = int(memory)
-    elif found := _SIZE.fullmatch(str(memory).strip().upper()):
-        size = int(float(found[1]) * 1024 ** (1 + "KMGT".index(found[2])))
-    if size < _LEAST_MEMORY:
-        raise InputError(f"--memory must be a size such as 8G or 500M, from 64M up; not {memory!r}")
-    return size

@@ -37,8 +37,8 @@ class ReadTable:
 class BinFiles:
     """Thousands of files cannot all be open, so records are held and appended in turns."""
 
-    def __init__(self, store: Store, bins: Sequence[bytes], suffix: str) -> None:
-        self._store, self._suffix = store, suffix
+    def __init__(self, store: Store, bins: Sequence[bytes], suffix: str, room: int) -> None:
+        self._store, self._suffix, self._room = store, suffix, min(room, _HELD_BYTES)
         self._stems = [*(name.decode() for name in bins), UNBINNED]
         self._held: dict[str, list[bytes]] = defaultdict(list)
         self._size = 0
@@ -62,7 +62,7 @@ class BinFiles:
                 name = f"bins/{self._stems[labels[order[start]]]}{side}.{kind}{self._suffix}"
                 self._held[name].append(b"".join(records[start:stop]))
                 self._size += len(self._held[name][-1])
-        if self._size > _HELD_BYTES:
+        if self._size > self._room:
             self.flush()
 
     def flush(self) -> None:

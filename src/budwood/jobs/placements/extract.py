@@ -2,25 +2,25 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.errors import InputError, some
+from budwood.core.errors import InputError
+from budwood.core.memory import Memory, memory_budget, require_memory
 from budwood.core.sequences import owners
-from budwood.core.taxonomy import UNASSIGNED, Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.formats.jplace import Jplace
 from budwood.inference import clades
 from budwood.jobs.options import check_share
-from budwood.jobs.parts import Lineages, load_lineages
-from budwood.jobs.placements.inputs import Inputs, Names, find_sources, join, listed
-from budwood.jobs.placements.lineages import tip_taxonomy
+from budwood.jobs.parts import Lineages
+from budwood.jobs.placements.inputs import Inputs, Names, Source, find_sources, listed
+from budwood.jobs.placements.labelled import select_labelled
+from budwood.jobs.placements.lineages import find_taxon, tip_taxonomy
+from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
-from budwood.jobs.placements.runs import RunSample
-from budwood.jobs.placements.sequences import sequences_of
+from budwood.jobs.placements.sequences import BYTES_AN_ID, sequences_of
 from budwood.jobs.sources import is_path
 from budwood.jobs.tree.outputs import check_files, write_files
 
@@ -47,6 +47,7 @@ def extract(
     marker: str | None = None,
     prefix: bool = False,
     by_sample: bool = False,
+    memory: Memory = None,
     force: bool = False,
 ) -> PlacementsResult:
     """Keep the sequences that have `support` of their placement weight in a clade.
@@ -66,49 +67,47 @@ def extract(
     check_share("--support", support)
     check_destination(output, by_sample, force)
     check_files(reads_out, None if by_sample else output, force=force)
-    sources = find_sources(inputs, sample, marker)
-    pool = join(sources, prefix)
-    share = _SUPPORT if support is None else support
+    sources, budget = find_sources(inputs, sample, marker), memory_budget(memory)
+    pool, rule = open_stream(sources, prefix, budget).collect(), (support, without_stem)
     if taxon is None:
-        clade = _named_clade(pool.placements, tips, node, edge)
-        kept, verdict = _within(clade, pool, share, without_stem)
+        result, verdict = _within(_named_clade(pool.head, tips, node, edge), pool, *rule)
     else:
-        runs = [each.run for each in sources if each.run and reference is None and taxonomy is None]
-        taxonomy = (runs and runs[0].tip_lineages()) or taxonomy
-        by_label = len(runs) == len(sources) and support is None and not without_stem
-        if by_label and any(labels := _labels(runs, pool)):
-            kept, verdict = _labelled(taxon, labels, taxonomy), f"are labelled {taxon}"
-        else:
-            clade = _taxon_clades(pool.placements.tree, taxon, reference, taxonomy)
-            kept, verdict = _within(clade, pool, share, without_stem)
-    result = pool.keep(kept)
+        result, verdict = _of_taxon(taxon, pool, sources, reference, taxonomy, *rule)
     contents = jplace_files(result, output, by_sample, force)
     if files:
-        contents[reads_out] = sequences_of(pool, kept, files, prefix)
+        need = memory_for(len(pool.head.tree.tips)) + len(result) * BYTES_AN_ID
+        advice = "take one sample at a time"
+        require_memory(need, budget, f"finding {len(result):,} sequences in --reads", advice)
+        contents[reads_out] = sequences_of(pool, result, files, prefix)
     write_files(contents)
-    level = logging.INFO if kept.any() else logging.WARNING
+    level = logging.INFO if result else logging.WARNING
     log.log(level, "%s of %s sequences %s", f"{len(result):,}", f"{len(pool):,}", verdict)
     return result
 
 
-def _labels(runs: Sequence[RunSample], pool: PlacementsResult) -> list[str]:
-    """Return each entry's lineage, empty if it has none."""
-    pairs = zip(runs, np.bincount(pool.sample, minlength=len(runs)).tolist(), strict=True)
-    return [own * (own != UNASSIGNED) for run, size in pairs for own in run.labels(size)]
-
-
-def _labelled(taxon: str, labels: Sequence[str], tips: Lineages | None) -> NDArray[np.bool_]:
-    """A result in memory has no lineages of `tips`, so only the labels' taxa are known."""
-    known = load_lineages(tips or {label: label for label in labels if label})
-    taxa = Taxonomy.from_lineages(known.values())
-    start = f"{_find_taxon(taxon, taxa, 'tip of the tree' if tips else 'sequence')[0]}; "
-    return np.fromiter((f"{label}; ".startswith(start) for label in labels), np.bool_)
+def _of_taxon(
+    taxon: str,
+    pool: PlacementsResult,
+    sources: Sequence[Source],
+    reference: FilePath | None,
+    taxonomy: Lineages | None,
+    support: float | None,
+    without_stem: bool,
+) -> tuple[PlacementsResult, str]:
+    """Go by the runs' own labels unless an option asks for positions, or there are none."""
+    runs = [each.run for each in sources if each.run and reference is None and taxonomy is None]
+    taxonomy = (runs and runs[0].tip_lineages()) or taxonomy
+    by_label = len(runs) == len(sources) and support is None and not without_stem
+    if by_label and (labelled := select_labelled(taxon, pool, runs, taxonomy)) is not None:
+        return labelled, f"are labelled {taxon}"
+    clade = _taxon_clades(pool.head.tree, taxon, reference, taxonomy)
+    return _within(clade, pool, support, without_stem)
 
 
 def _taxon_clades(
     tree: Tree, taxon: str, reference: FilePath | None, taxonomy: Lineages | None
 ) -> clades.Clades:
-    found = clades.made_of(tree, _find_taxon(taxon, tip_taxonomy(tree, reference, taxonomy))[1])
+    found = clades.made_of(tree, find_taxon(taxon, tip_taxonomy(tree, reference, taxonomy))[1])
     if (count := found.stem.sum()) > 1:
         log.info("%s is %d separate clades of this tree; all are taken", taxon, count)
     return found
@@ -123,16 +122,24 @@ def _named_clade(jplace: Jplace, tips: Names, node: str | None, edge: int | None
 
 
 def _within(
-    clade: clades.Clades, pool: PlacementsResult, support: float, without_stem: bool
-) -> tuple[NDArray[np.bool_], str]:
-    """Return the entries to keep, and the end of a sentence about them."""
+    clade: clades.Clades, pool: PlacementsResult, support: float | None, without_stem: bool
+) -> tuple[PlacementsResult, str]:
+    """Return the sequences to keep, and the end of a sentence about them."""
     if without_stem and not clade.crown.any():
         raise InputError("the clade has single tips only, so --without-stem leaves no branch")
-    share = _share_in(pool.placements, clade.crown if without_stem else clade.crown | clade.stem)
-    kept = (share > 0) & (share >= support - _ROUNDING)
-    partly = len(pool.keep((share > 0) & ~kept))
-    short = f"; {partly:,} more have under {support:g} of their weight there" if partly else ""
-    return kept, f"are in the clade{short}"
+    edges = clade.crown if without_stem else clade.crown | clade.stem
+    least, partly = _SUPPORT if support is None else support, 0
+
+    def choose(block: Jplace) -> NDArray[np.bool_]:
+        nonlocal partly
+        share = _share_in(block, edges)
+        kept = (share > 0) & (share >= least - _ROUNDING)
+        partly += sum(len(block.names[entry]) for entry in np.flatnonzero((share > 0) & ~kept))
+        return kept
+
+    result = pool.select(choose)
+    short = f"; {partly:,} more have under {least:g} of their weight there" if partly else ""
+    return result, f"are in the clade{short}"
 
 
 def _share_in(jplace: Jplace, edges: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -155,25 +162,3 @@ def _node(jplace: Jplace, label: str | None, edge: int | None) -> int:
     if len(found) != 1:
         raise InputError(f"the tree has {'more than one' if found else 'no'} {what}")
     return found[0]
-
-
-def _find_taxon(
-    taxon: str, taxonomy: Taxonomy, holder: str = "tip of the tree"
-) -> tuple[str, NDArray[np.bool_]]:
-    """Return the lineage and the tips. The rank's prefix, the names above and case are optional."""
-    wanted = [part.strip().casefold() for part in taxon.split(";") if part.strip()]
-    found = []
-    for number in np.unique(taxonomy.of_tip[taxonomy.of_tip >= 0]).tolist():
-        ending = taxonomy.lineages[number].casefold().split("; ")[-len(wanted) :]
-        pairs = zip(wanted, ending, strict=False)
-        if len(ending) == len(wanted) and all(name in (own, own[3:]) for name, own in pairs):
-            found.append(number)
-    if not found:
-        close = get_close_matches(taxon, set(taxonomy.names), n=3)
-        advice = f"; the nearest names are {some(close)}" if close else ""
-        raise InputError(f"no {holder} belongs to {taxon!r}{advice}")
-    masks = [taxonomy.of_tip[:, taxonomy.rank[number]] == number for number in found]
-    if any((mask != masks[0]).any() for mask in masks):
-        lineages = [taxonomy.lineages[number] for number in found]
-        raise InputError(f"{taxon!r} may be {some(lineages)}; give more of its lineage")
-    return taxonomy.lineages[found[0]], masks[0]

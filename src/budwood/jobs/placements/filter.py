@@ -1,13 +1,17 @@
 """Keep sequences by the weight and the pendant length of their best placement."""
 
 import logging
+from collections import Counter
 
 import numpy as np
 
 from budwood.core.errors import InputError
+from budwood.core.memory import Memory, memory_budget
 from budwood.formats.files import FilePath
+from budwood.formats.jplace import Jplace
 from budwood.jobs.options import check_count, check_share
-from budwood.jobs.placements.inputs import Inputs, Names, load
+from budwood.jobs.placements.inputs import Inputs, Names, find_sources
+from budwood.jobs.placements.loading import open_stream
 from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
 from budwood.jobs.tree.outputs import write_files
 
@@ -26,6 +30,7 @@ def filter(
     marker: str | None = None,
     prefix: bool = False,
     by_sample: bool = False,
+    memory: Memory = None,
     force: bool = False,
 ) -> PlacementsResult:
     """Keep the sequences whose best placement is within the limits, which are inclusive.
@@ -45,22 +50,26 @@ def filter(
     if least > most:
         raise InputError("--min-pendant is above --max-pendant, so nothing could be kept")
     check_destination(output, by_sample, force)
-    pool = load(inputs, sample=sample, marker=marker, prefix=prefix)
-    best = pool.placements.offsets[:-1]
-    weight, pendant = pool.placements.weight[best], pool.placements.pendant[best]
-    failures = {
-        "--min-weight": weight < (min_weight or 0),
-        "--min-pendant": pendant < least,
-        "--max-pendant": pendant > most,
-    }
-    sizes = np.fromiter(map(len, pool.placements.names), np.int64)
-    kept, reasons = np.ones(len(best), np.bool_), ""
-    for option, fails in failures.items():
-        if count := sizes[kept & fails].sum():
-            reasons += f"; {count:,} fail {option}"
-        kept &= ~fails
-    result = pool.keep(kept, max_placements)
+    stream = open_stream(find_sources(inputs, sample, marker), prefix, memory_budget(memory))
+    failed = Counter[str]()
+
+    def within_limits(block: Jplace) -> Jplace:
+        best = block.offsets[:-1]
+        failures = {
+            "--min-weight": block.weight[best] < (min_weight or 0),
+            "--min-pendant": block.pendant[best] < least,
+            "--max-pendant": block.pendant[best] > most,
+        }
+        sizes, kept = np.fromiter(map(len, block.names), np.int64), np.ones(len(best), np.bool_)
+        for option, fails in failures.items():
+            failed[option] += int(sizes[kept & fails].sum())
+            kept &= ~fails
+        return block.take(np.flatnonzero(kept), max_placements)
+
+    blocks = ((at, within_limits(block)) for at, block in stream.blocks)
+    result = PlacementsResult.collect(stream.samples, blocks)
     write_files(jplace_files(result, output, by_sample, force))
-    level = logging.INFO if kept.any() else logging.WARNING
-    log.log(level, "Kept %s of %s sequences%s", f"{len(result):,}", f"{len(pool):,}", reasons)
+    reasons = "".join(f"; {count:,} fail {option}" for option, count in failed.items() if count)
+    totals = f"{len(result):,} of {len(result) + failed.total():,}"
+    log.log(logging.INFO if result else logging.WARNING, "Kept %s sequences%s", totals, reasons)
     return result

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from budwood.core.errors import InputError, some
+from budwood.core.memory import Memory, memory_budget, require_memory
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath, describe
 from budwood.formats.newick import format_newick
 from budwood.formats.table import format_row
 from budwood.jobs import display
 from budwood.jobs.insertion import binary_graft
-from budwood.jobs.placements.inputs import Inputs, Names, load
+from budwood.jobs.placements.inputs import Inputs, Names, find_sources
+from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.results import number
 from budwood.jobs.tree.outputs import check_files, write_files
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from skbio import TreeNode
 
 _Counts = dict[str, dict[str, float]]  # By id, then by sample.
+_BYTES_A_GRAFT, _BYTES_A_COUNT = 1300, 60
 log = logging.getLogger(__name__)
 
 
@@ -69,6 +72,7 @@ def graft(
     sample: Names = (),
     marker: str | None = None,
     prefix: bool = False,
+    memory: Memory = None,
     force: bool = False,
 ) -> GraftResult:
     """Add each sequence to the tree at its best placement; reference distances are kept.
@@ -79,10 +83,12 @@ def graft(
     if table is not None and output is not None and table_out is None:
         raise InputError("--table needs --table-out, the file for the filtered table")
     check_files(output, table_out, force=force)
-    pool = load(inputs, sample=sample, marker=marker, prefix=prefix)
+    budget = memory_budget(memory)
+    pool = open_stream(find_sources(inputs, sample, marker), prefix, budget).collect()
+    _check_memory(pool, budget)
     points = _points(pool)
     edge, distal, pendant = np.array(list(points.values())).reshape(-1, 3).T
-    reference = _with_usable_lengths(pool.placements.tree)
+    reference = _with_usable_lengths(pool.head.tree)
     tree = binary_graft(reference, list(points), edge.astype(np.int32), distal, pendant.clip(0))
     samples, counts = _of_placements(pool) if table is None else _of_table(table, tree)
     result = GraftResult(tree, len(points), samples, counts)
@@ -91,16 +97,27 @@ def graft(
     return result
 
 
+def _check_memory(pool: PlacementsResult, budget: int) -> None:
+    """Unlike the other jobs, this one holds every sequence."""
+    hashes = np.fromiter((hash(name) for _, name, _, _ in pool.each()), np.int64, len(pool))
+    hashes.sort()
+    distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
+    need = memory_for(len(pool.head.tree.tips)) + distinct * _BYTES_A_GRAFT
+    advice = "denoise the reads, take fewer with --sample"
+    require_memory(need + len(pool) * _BYTES_A_COUNT, budget, f"grafting {distinct:,} tips", advice)
+
+
 def _points(pool: PlacementsResult) -> dict[str, tuple[int, float, float]]:
-    jplace, best = pool.placements, pool.placements.offsets[:-1]
-    columns = (column[best].tolist() for column in (jplace.edge, jplace.distal, jplace.pendant))
     points: dict[str, tuple[int, float, float]] = {}
     clashes = {}
-    for names, point in zip(jplace.names, zip(*columns, strict=True), strict=True):
-        for name, _ in names:
-            known = points.setdefault(name, point)
-            if known != point and not np.allclose(known, point, rtol=0, atol=1e-6):
-                clashes[name] = True
+    for _, block in pool.blocks():
+        best = block.offsets[:-1]
+        columns = (column[best].tolist() for column in (block.edge, block.distal, block.pendant))
+        for names, point in zip(block.names, zip(*columns, strict=True), strict=True):
+            for name, _ in names:
+                known = points.setdefault(name, point)
+                if known != point and not np.allclose(known, point, rtol=0, atol=1e-6):
+                    clashes[name] = True
     if clashes:
         raise InputError(
             f"a tip needs a name of its own, but sequences at different points are named "

@@ -1,24 +1,25 @@
-"""Read jplace files, run folders and results, and bring them onto one tree."""
+"""Find the samples among jplace files, run folders and results."""
 
+import io
 import json
-import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from budwood import __version__
 from budwood.core.errors import InputError, some
 from budwood.core.output import SEAL
-from budwood.core.sequences import offsets_of
-from budwood.formats.files import STANDARD_INPUT, FilePath, describe, naming, read_text
-from budwood.formats.jplace import Jplace, parse_jplace, read_jplace
-from budwood.formats.names import fit_names
-from budwood.inference.edge_matching import carry
+from budwood.formats.files import (
+    STANDARD_INPUT,
+    FilePath,
+    byte_blocks,
+    describe,
+    naming,
+    read_text,
+)
+from budwood.formats.jplace import Jplace
+from budwood.formats.jplace_stream import stream_jplace
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.placements.runs import RunSample
 from budwood.jobs.results import JPLACE, PlaceResult, ProfileResult
@@ -29,25 +30,16 @@ Placed = FilePath | PlaceResult | ProfileResult | PlacementsResult
 Inputs = Placed | Iterable[Placed]
 Names = str | Sequence[str]
 _ENDING = re.compile(r"\.(?:jplace|json)(?:\.(?:gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+_PIECE = 1 << 18  # Bytes.
 _DEFAULT_NAMES = ("placements", "epa_result")  # Such a file is known by its folder.
-log = logging.getLogger(__name__)
+_Vet = Callable[[int], None]  # Told the number of tips before a tree is parsed.
 
 
 class Source(NamedTuple):
     sample: str
     where: str  # For messages.
-    read: Callable[[], Jplace]
+    read: Callable[[_Vet], Iterator[Jplace]]  # One block or more.
     run: RunSample | None = None
-
-
-def load(
-    inputs: Inputs, *, sample: Names = (), marker: str | None = None, prefix: bool = False
-) -> PlacementsResult:
-    """Pool the inputs, or their chosen samples, on the tree of the first.
-
-    `prefix` puts `SAMPLE/` before each name.
-    """
-    return join(find_sources(inputs, sample, marker), prefix)
 
 
 def find_sources(inputs: Inputs, sample: Names, marker: str | None) -> list[Source]:
@@ -55,21 +47,6 @@ def find_sources(inputs: Inputs, sample: Names, marker: str | None) -> list[Sour
     single = is_path(inputs) or not isinstance(inputs, Iterable)
     given: list[Any] = [inputs] if single else list(inputs)  # type: ignore[arg-type]
     return _chosen([part for each in given for part in _parts(each, marker)], sample)
-
-
-def join(parts: Sequence[Source], prefix: bool) -> PlacementsResult:
-    samples = fit_names([part.sample for part in parts], r"[\t\r\n]")
-    loaded: list[Jplace] = []
-    for part, name in zip(parts, samples, strict=True):
-        jplace = _placed_only(part.read(), part.where)
-        if loaded:
-            jplace = _moved(jplace, part.where, loaded[0], parts[0].where)
-        if prefix:
-            names = [[(f"{name}/{own}", mass) for own, mass in entry] for entry in jplace.names]
-            jplace = replace(jplace, names=names)
-        loaded.append(jplace)
-    owner = np.repeat(np.arange(len(parts)), [len(jplace.names) for jplace in loaded])
-    return PlacementsResult(_joined(loaded), samples, owner)
 
 
 def listed(given: Names, known: Sequence[str], what: str, where: str) -> list[str]:
@@ -94,9 +71,8 @@ def _chosen(parts: list[Source], sample: Names) -> list[Source]:
 
 def _parts(given: Placed, marker: str | None) -> Iterator[Source]:
     if isinstance(given, PlacementsResult):
-        for index, name in enumerate(given.samples):
-            entries = np.flatnonzero(given.sample == index)
-            yield Source(name, name, partial(given.placements.take, entries))
+        for own in given.by_sample():
+            yield Source(own.samples[0], own.samples[0], partial(_read_pool, own))
     elif isinstance(given, ProfileResult):
         for name, result in given.samples.items():
             yield _of_result(name, result, marker)
@@ -112,13 +88,26 @@ def _parts(given: Placed, marker: str | None) -> Iterator[Source]:
 
 
 def _of_file(name: str, file: Path, run: RunSample | None = None) -> Source:
-    return Source(name, describe(file), partial(read_jplace, file), run)
+    return Source(name, describe(file), partial(_read_file, file), run)
+
+
+def _read_file(file: Path, vet: _Vet) -> Iterator[Jplace]:
+    with naming(file):
+        yield from stream_jplace((block for block, _ in byte_blocks(file, _PIECE)), vet)
+
+
+def _read_text(text: str, vet: _Vet) -> Iterator[Jplace]:
+    return stream_jplace(iter(partial(io.BytesIO(text.encode()).read, _PIECE), b""), vet)
+
+
+def _read_pool(pool: PlacementsResult, _: _Vet) -> Iterator[Jplace]:
+    return (block for _, block in pool.blocks())
 
 
 def _of_result(name: str, result: PlaceResult, marker: str | None) -> Source:
     marker = _marker(result.markers, marker, "the result")
-    files = result.markers[marker]
-    return Source(name, name, lambda: parse_jplace(files.jplace), RunSample(result._store, marker))
+    files, run = result.markers[marker], RunSample(result._store, marker)
+    return Source(name, name, lambda vet: _read_text(files.jplace, vet), run)
 
 
 def _marker(known: Collection[str], marker: str | None, source: object) -> str:
@@ -161,53 +150,3 @@ def _of_run(folder: Path, marker: str | None) -> Iterator[Source]:
             yield _of_file(name, path, RunSample(Store(folder, own), marker))
         elif samples:
             raise InputError(f"{paths[0]} is missing")
-
-
-def _placed_only(jplace: Jplace, source: str) -> Jplace:
-    placed = np.diff(jplace.offsets) > 0
-    if placed.all():
-        return jplace
-    names = [name for entry in np.flatnonzero(~placed) for name, _ in jplace.names[entry]]
-    log.warning("%s: left out, as they have no placement: %s", source, some(names))
-    return jplace.take(np.flatnonzero(placed))
-
-
-def _moved(jplace: Jplace, source: str, first: Jplace, first_source: str) -> Jplace:
-    try:
-        edge, distal, rescaled = carry(jplace.tree, first.tree, jplace.edge, jplace.distal)
-    except InputError as error:
-        raise InputError(f"{source} is on another tree than {first_source}: {error}") from error
-    if rescaled:
-        log.warning(
-            "%s has other branch lengths than %s, whose lengths are used; "
-            "placements keep their relative position on each branch",
-            *(source, first_source),
-        )
-    return replace(jplace, tree=first.tree, edge=edge, distal=distal)
-
-
-def _joined(parts: Sequence[Jplace]) -> Jplace:
-    """Keep every field, null where a part lacks it, and the metadata that all parts share."""
-    first = parts[0]
-    fields = dict.fromkeys(name for part in parts for name in part.others)
-    others = {
-        name: np.concatenate([p.others.get(name, np.full(len(p.edge), None)) for p in parts])
-        for name in fields
-    }
-    metadata = {
-        key: value
-        for key, value in first.metadata.items()
-        if all(part.metadata.get(key) == value for part in parts)
-    }
-    edge, likelihood, weight, distal, pendant = map(
-        np.concatenate, zip(*(part.columns for part in parts), strict=True)
-    )
-    return Jplace(
-        first.tree,
-        [names for part in parts for names in part.names],
-        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-        *(edge, likelihood, weight, distal, pendant),
-        metadata | {"edited_by": f"budwood {__version__}"},
-        first.numbers,
-        others,
-    )

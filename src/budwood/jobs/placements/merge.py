@@ -1,14 +1,18 @@
 """Merge the placements of several runs."""
 
 import logging
+from collections.abc import Iterator
 
 from budwood.core.errors import some
+from budwood.core.memory import Memory, memory_budget
 from budwood.formats.files import FilePath
-from budwood.formats.jplace import format_jplace
-from budwood.jobs.placements.inputs import Inputs, Names, load
+from budwood.formats.jplace import Jplace
+from budwood.jobs.placements.inputs import Inputs, Names, find_sources
+from budwood.jobs.placements.loading import Stream, open_stream
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.tree.outputs import check_files, write_files
 
+_REMEMBERED = 100_000  # Names, over all samples.
 log = logging.getLogger(__name__)
 
 
@@ -19,6 +23,7 @@ def merge(
     sample: Names = (),
     marker: str | None = None,
     prefix: bool = False,
+    memory: Memory = None,
     force: bool = False,
 ) -> PlacementsResult:
     """Put every record of the inputs on the tree of the first, in order.
@@ -27,14 +32,26 @@ def merge(
     differ in the order of children, in their root and in their edge numbers, but not in a split.
     """
     check_files(output, force=force)
-    result = load(inputs, sample=sample, marker=marker, prefix=prefix)
-    seen: dict[str, str] = {}
-    shared = {name: 1 for _, name, own, _ in result.each() if seen.setdefault(name, own) != own}
-    if shared:
-        log.warning(
-            "more than one sample has %s; each keeps its record, and --prefix tells them apart",
-            some(shared),
-        )
-    write_files({output: format_jplace(result.placements)})
+    stream = open_stream(find_sources(inputs, sample, marker), prefix, memory_budget(memory))
+    result = PlacementsResult.collect(stream.samples, _noting_shared_names(stream))
+    write_files({output: result.lines()})
     log.info("Merged %s sequences of %d samples", f"{len(result):,}", len(result.samples))
     return result
+
+
+def _noting_shared_names(stream: Stream) -> Iterator[tuple[int, Jplace]]:
+    """Look for each sample's first names in the later ones; all names might not fit in memory."""
+    owner: dict[str, int] = {}
+    shared: dict[str, None] = {}
+    for sample, block in stream.blocks:
+        names = [name for own in block.names for name, _ in own]
+        shared |= dict.fromkeys(name for name in names if owner.get(name, sample) != sample)
+        room = _REMEMBERED * (sample + 1) // len(stream.samples) - len(owner)
+        owner |= dict.fromkeys([name for name in names if name not in owner][:room], sample)
+        yield sample, block
+    if shared:
+        log.warning(
+            "more than one sample has names such as %s; each keeps its record, and --prefix "
+            "tells them apart",
+            some([*shared][:3]),
+        )

@@ -1,10 +1,7 @@
 """Fetch the sequences behind some placements from the files that were placed."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
 from budwood.formats.files import FilePath
@@ -13,19 +10,17 @@ from budwood.formats.samples import group_samples
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.sources import from_files
 
+BYTES_AN_ID = 700  # Of a sequence that is kept.
+
 
 def sequences_of(
-    pool: PlacementsResult, kept: NDArray[np.bool_], files: Sequence[FilePath], prefixed: bool
+    pool: PlacementsResult, kept: PlacementsResult, files: Sequence[FilePath], prefixed: bool
 ) -> Iterator[str]:
     """Yield FASTA, or FASTQ if the files are; mates follow each other.
 
     Samples may share ids, so a file that is named like a sample is searched for its ids alone.
     """
-    verdicts: dict[str, dict[str, bool]] = defaultdict(dict)
-    for entry, name, sample, _ in pool.each():
-        own, verdict = name.removeprefix(f"{sample}/" * prefixed), bool(kept[entry])
-        if verdicts[sample].setdefault(own, verdict) != verdict:
-            raise _ambiguous(own)
+    verdicts = _verdicts(pool, kept, prefixed)
     sources = group_samples(files)
     unnamed = [sample for sample in verdicts if all(sample != each.name for each in sources)]
     missing = {(s, name) for s, own in verdicts.items() for name, verdict in own.items() if verdict}
@@ -49,6 +44,24 @@ def sequences_of(
                         yield _record(label, reads, index)
     if missing:
         raise InputError(f"--reads lacks {some(sorted({name for _, name in missing}))}")
+
+
+def _verdicts(
+    pool: PlacementsResult, kept: PlacementsResult, prefixed: bool
+) -> dict[str, dict[str, bool]]:
+    """For each sample, tell of the ids that any sample has kept whether this one has."""
+
+    def ids(result: PlacementsResult) -> Iterator[tuple[str, str]]:
+        return ((it, name.removeprefix(f"{it}/" * prefixed)) for _, name, it, _ in result.each())
+
+    chosen = Counter(ids(kept))
+    names = {name for _, name in chosen}
+    verdicts: dict[str, dict[str, bool]] = {sample: {} for sample in pool.samples}
+    for (sample, name), count in Counter(pair for pair in ids(pool) if pair[1] in names).items():
+        if chosen[sample, name] not in (0, count):
+            raise _ambiguous(name)
+        verdicts[sample][name] = (sample, name) in chosen
+    return verdicts
 
 
 def _ambiguous(name: str) -> InputError:

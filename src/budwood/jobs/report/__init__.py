@@ -2,22 +2,25 @@
 
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from budwood.core.errors import InputError, some
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_memory
 from budwood.core.output import SEAL, adopt, check_unclaimed, replacing
+from budwood.core.spill import Spill
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import Lineages
+from budwood.jobs.report.between import MOST_COMPARED
 from budwood.jobs.report.composition import Composition, from_placements, from_profile
 from budwood.jobs.report.others import VIEWS
 from budwood.jobs.report.own_runs import read_studies
 from budwood.jobs.report.page import format_page
 from budwood.jobs.report.placed import describe_placements, report_files, samples_of
-from budwood.jobs.report.shelf import open_shelf
 from budwood.jobs.report.study import Study
 from budwood.jobs.report.summary import format_summary
 from budwood.jobs.results import REPORT
@@ -25,9 +28,11 @@ from budwood.jobs.samples import read_metadata
 from budwood.jobs.sources import is_path
 from budwood.jobs.store import Store
 
-__all__ = ["render_report", "report", "report_files", "write_report"]
+__all__ = ["render_report", "report", "report_files", "report_memory", "write_report"]
 
 _DEFAULT_OUTPUT = "budwood-report"
+_WORKING_BYTES, _BYTES_A_TIP, _BYTES_A_SAMPLE, _BYTES_A_PAIR = 130 << 20, 900, 40_000, 80
+Files = dict[str, Iterable[str]]  # By name, in pieces.
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +44,7 @@ def report(
     reference: FilePath | None = None,
     taxonomy: Lineages | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     force: bool = False,
 ) -> Path:
     """Write `report.html` and its tables, and return the page's path.
@@ -54,16 +60,16 @@ def report(
     at_home = home is not None and folder.resolve() == home.resolve()
     if (folder / REPORT).exists() and not (at_home or force):
         raise InputError(f"{folder} holds a report; use --force to replace it")
-    metadata = read_metadata(samples)
+    metadata, budget = read_metadata(samples), memory_budget(memory)
     with own_threads(threads) as cores:
         if home and (home / SEAL).is_file():
             if reference is not None or taxonomy is not None:
                 raise InputError(
                     f"{home} has its own labels; -r and --taxonomy are for jplace files"
                 )
-            files = _of_folder(home, metadata, cores)
+            files = _of_folder(home, metadata, cores, budget)
         else:
-            files = _of_jplace(given, reference, taxonomy, metadata, cores)
+            files = _of_jplace(given, reference, taxonomy, metadata, cores, budget)
     _publish(folder, files, own=at_home and (folder / SEAL).is_file())
     return folder / REPORT
 
@@ -73,20 +79,37 @@ def write_report(store: Store, threads: int = 1, trees: Mapping[str, Tree] | Non
 
     A run that has the markers' `trees` at hand saves the time to parse them.
     """
-    for name, content in _make(store, {}, threads, trees).items():
-        store.write(name, content.encode(errors="replace"))
+    for name, pieces in _make(store, {}, threads, trees).items():
+        with store.open(name) as file:
+            file.writelines(_encoded(pieces))
 
 
 def render_report(store: Store) -> str:
-    return _make(store, {}, 1)[REPORT]
+    return "".join(_make(store, {}, 1)[REPORT])
 
 
-def _of_folder(folder: Path, metadata: Mapping[str, Any], threads: int) -> dict[str, str]:
+def report_memory(tips: int, samples: int) -> int:
+    """Estimate what a report of placed reads adds to a process; the reads make no difference."""
+    pairs = samples**2 * (samples <= MOST_COMPARED)
+    return _WORKING_BYTES + tips * _BYTES_A_TIP + samples * _BYTES_A_SAMPLE + pairs * _BYTES_A_PAIR
+
+
+def _check_memory(tips: int, samples: int, budget: int) -> None:
+    purpose = f"a report of {samples:,} sample{'s' * (samples != 1)} on {tips:,} tips"
+    require_memory(PROCESS_BYTES + report_memory(tips, samples), budget, purpose)
+
+
+def _of_folder(folder: Path, metadata: Mapping[str, Any], threads: int, budget: int) -> Files:
     try:
+        record = json.loads((folder / SEAL).read_bytes())
+        reference = record.get("reference", {}) if record["command"] != "bin" else {}
+        markers = reference.get("markers") or record.get("markers") or [reference]
+        tips = sum(marker.get("tips", 0) for marker in markers)
+        _check_memory(tips, len(record.get("samples", [""])), budget)
         return _make(Store(folder), metadata, threads)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(
             f"{folder}: the files are not as budwood wrote them ({error!r})"
         ) from error
@@ -98,31 +121,34 @@ def _of_jplace(
     taxonomy: Lineages | None,
     metadata: Mapping[str, Any],
     threads: int,
-) -> dict[str, str]:
+    budget: int,
+) -> Files:
+    from budwood.jobs.placements.inputs import find_sources
+    from budwood.jobs.placements.loading import open_stream
     from budwood.jobs.report.foreign import read_foreign
 
-    with open_shelf() as shelf:
-        record, study = read_foreign(files, reference, taxonomy, shelf)
-        composition = from_placements([study], len(record["samples"]))
-        return _of_placements(_with(record, metadata), [study], composition, threads)
+    stream = open_stream(find_sources(files, (), None), False, budget)
+    _check_memory(len(stream.tree.tips), len(stream.samples), budget)
+    record, study = read_foreign(stream.collect(), files, reference, taxonomy, Spill())
+    composition = from_placements([study], len(record["samples"]))
+    return _of_placements(_with(record, metadata), [study], composition, threads)
 
 
 def _make(
     store: Store, metadata: Mapping[str, Any], threads: int, trees: Mapping[str, Tree] | None = None
-) -> dict[str, str]:
+) -> Files:
     record = json.loads(store.read(SEAL))
     if (command := record["command"]) in VIEWS:
         data = {"run": record} | VIEWS[command](store, record)
-        return {REPORT: format_page(f"budwood {command}", command, data)}
+        return {REPORT: [format_page(f"budwood {command}", command, data)]}
     if command not in ("place", "profile", "demo"):
         raise InputError(f"{store.folder}: there is no report for the result of {command!r}")
-    with open_shelf() as shelf:
-        studies = read_studies(store, record, trees or {}, shelf)
-        if "samples" in record:
-            composition = from_profile(store, list(record["samples"]))
-        else:
-            composition = from_placements(studies, 1)
-        return _of_placements(_with(record, metadata), studies, composition, threads)
+    studies = read_studies(store, record, trees or {}, Spill())
+    if "samples" in record:
+        composition = from_profile(store, list(record["samples"]))
+    else:
+        composition = from_placements(studies, 1)
+    return _of_placements(_with(record, metadata), studies, composition, threads)
 
 
 def _with(record: dict[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,18 +167,24 @@ def _with(record: dict[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]
 
 def _of_placements(
     record: dict[str, Any], studies: Sequence[Study], composition: Composition, threads: int
-) -> dict[str, str]:
+) -> Files:
     data, files = describe_placements(record, studies, composition, threads)
     data["run"] = {key: value for key, value in record.items() if key != "samples"}
     summary = format_summary(record, record["samples"], composition, data["note"])
-    return files | {REPORT: format_page(f"budwood {record['command']}", "placed", data, summary)}
+    return files | {REPORT: [format_page(f"budwood {record['command']}", "placed", data, summary)]}
 
 
-def _publish(folder: Path, files: Mapping[str, str], *, own: bool) -> None:
+def _publish(folder: Path, files: Files, *, own: bool) -> None:
     """Replace only what budwood wrote; in a run's `own` folder, the page always counts as that."""
     check_unclaimed(folder, [name for name in files if not (own and name == REPORT)])
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        with replacing(folder / name) as aside:
-            aside.write_bytes(content.encode(errors="replace"))
+    with ExitStack() as stack:
+        for name, pieces in files.items():
+            with stack.enter_context(replacing(folder / name)).open("wb") as file:
+                file.writelines(_encoded(pieces))
+    for name in files:
         adopt(folder, name)
+
+
+def _encoded(pieces: Iterable[str]) -> Iterator[bytes]:
+    return (piece.encode(errors="replace") for piece in pieces)

@@ -5,44 +5,61 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from budwood.core.taxonomy import UNASSIGNED
 from budwood.jobs.report.study import Study
 from budwood.jobs.results import PROFILE
-from budwood.jobs.run_tables import read_columns
+from budwood.jobs.run_tables import Numbering, read_rows
 from budwood.jobs.store import Store
 from budwood.placement.paths import Floats, Nodes
+
+_DECIMALS = 8
+
+
+class Taxa(NamedTuple):
+    """Those of one sample."""
+
+    lineage: NDArray[np.int32]
+    reads: Floats
+    share: Floats
 
 
 class Composition(NamedTuple):
     lineages: list[str]
-    samples: list[list[tuple[int, float, float]]]  # Rows of (lineage, reads, share).
+    samples: list[Taxa]
 
 
 def from_profile(store: Store, samples: Sequence[str]) -> Composition:
-    cells = read_columns(store, PROFILE)
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    rows: dict[str, list[tuple[int, float, float]]] = {sample: [] for sample in samples}
-    wanted = (cells[name] for name in ("sample", "lineage", "reads", "abundance"))
-    for sample, lineage, reads, share in zip(*wanted, strict=True):
-        if lineage != UNASSIGNED:
-            rows[sample].append((numbers[lineage], float(reads), round(float(share), 8)))
-    return Composition(list(numbers), list(rows.values()))
+    lineages, nothing = Numbering(), Taxa(np.empty(0, np.int32), np.empty(0), np.empty(0))
+    found = dict.fromkeys(samples, nothing)
+    for block in read_rows(store, PROFILE):
+        for sample, rows in block.take(~block.equal("lineage", UNASSIGNED)).by("sample"):
+            share = rows.numbers("abundance").round(_DECIMALS)
+            more = lineages.of(rows["lineage"]).astype(np.int32), rows.numbers("reads"), share
+            found[sample] = Taxa._make(
+                np.append(found[sample][at], it) for at, it in enumerate(more)
+            )
+    return Composition(lineages.texts, list(found.values()))
 
 
 def from_placements(studies: Sequence[Study], sample_count: int) -> Composition:
     numbers: dict[str, int] = defaultdict(count().__next__)
-    reads: list[dict[int, float]] = [defaultdict(float) for _ in range(sample_count)]
-    totals = [0.0] * sample_count
+    lineages = studies[0].lineages if studies else []  # All markers count them alike.
+    reads: list[list[tuple[Nodes, Floats]]] = [[] for _ in range(sample_count)]
     for study in studies:
-        for at, sample in study.by_sample("lineage").items():
-            totals[at] += float(sample.mass.sum())
-            for clade, mass in clade_reads(study.lineages, *sample).items():
-                reads[at][numbers[clade]] += mass
-    rows = [
-        [(clade, mass, round(mass / total, 8)) for clade, mass in own.items()]
-        for own, total in zip(reads, totals, strict=True)
-    ]
-    return Composition(list(numbers), rows)
+        for at, used, mass in study.by_sample("lineage"):
+            reads[at].append((used, mass))
+    samples = []
+    for own in reads:
+        used, mass = (
+            np.concatenate(each) for each in zip((np.empty(0, int), []), *own, strict=True)
+        )
+        held = clade_reads(lineages, used, mass)
+        taxa, sums = np.array([numbers[it] for it in held], np.int32), np.array([*held.values()])
+        samples.append(Taxa(taxa, sums, (sums / mass.sum()).round(_DECIMALS)))
+    return Composition(list(numbers), samples)
 
 
 def clade_reads(lineages: Sequence[str], used: Nodes, reads: Floats) -> dict[str, float]:

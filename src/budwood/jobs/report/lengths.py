@@ -14,6 +14,7 @@ from budwood.jobs.report.tally import LengthTally
 SPECIES = 0.03  # Substitutions per site; in 16S, about where a species ends.
 QUANTILES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _BINS = 40
+_MOST_GROUPS = 5000  # At one rank; the page lists the fullest.
 _STEPS = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
 
 
@@ -36,11 +37,13 @@ def describe_lengths(study: Study) -> dict[str, Any]:
         group = np.zeros(size, np.int64)
         group[list(names)] = [numbers[name] for name in names.values()]
         held = np.bincount(group, reads)
-        by_rank[rank] = (
-            {"names": list(numbers), "reads": held}
+        fullest = np.sort(np.argsort(-held, kind="stable")[:_MOST_GROUPS])
+        columns = (
+            {"names": np.array(list(numbers), object), "reads": held}
             | {name: (np.bincount(group, each) / held).round(5) for name, each in sums.items()}
             | {name: tally.quantiles(QUANTILES, group) for name, tally in lengths.items()}
         )
+        by_rank[rank] = {name: column[fullest] for name, column in columns.items()}
     steps = {name: _step(study, name) for name in (*lengths, "spread")} | {"weight": 1 / _BINS}
     return {
         "ranks": by_rank,

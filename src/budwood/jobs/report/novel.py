@@ -1,6 +1,6 @@
 """Candidate novel lineages of all markers: the list, its table and its sequences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from budwood.jobs.report.study import Letters, Study
 from budwood.jobs.report.tables import format_table
 from budwood.jobs.report.tally import LengthTally, Tally
 from budwood.jobs.results import number
-from budwood.placement.novelty import FAR, Clusters, far_sums, find_novel
+from budwood.placement.novelty import FAR, SUMS, Clusters, add_far, find_novel
 from budwood.placement.paths import Floats
 
 NOVEL, NOVEL_SEQUENCES = "novel-lineages.tsv", "novel-lineages.fasta"
@@ -32,11 +32,8 @@ class Candidate(NamedTuple):
     pendant_length: float
     edge: int  # With the most reads, as is the nearest tip.
     nearest_tip: str
+    nearest_lineage: str
     score: float
-
-    @property
-    def nearest_lineage(self) -> str:
-        return self.study.tip_lineages.get(self.nearest_tip, "")
 
 
 def find_candidates(studies: Sequence[Study]) -> list[Candidate]:
@@ -50,13 +47,10 @@ def find_candidates(studies: Sequence[Study]) -> list[Candidate]:
 
 
 def _clusters(study: Study) -> Clusters:
-    sums = sum(
-        far_sums(
-            study.paths, part.points, part.variants["distance"].astype(float), part.variants["mass"]
-        )
-        for part in study.parts()
-    )
-    return find_novel(study.paths, np.asarray(sums), _MOST)
+    sums = np.zeros((SUMS, len(study.paths.tree)))
+    for part in study.parts():
+        add_far(sums, part.points, part.variants["distance"].astype(float), part.variants["mass"])
+    return find_novel(study.paths, sums, _MOST)
 
 
 def _candidates(study: Study, clusters: Clusters, count: int) -> Iterator[Candidate]:
@@ -77,7 +71,7 @@ def _candidates(study: Study, clusters: Clusters, count: int) -> Iterator[Candid
         leaders = most_abundant(leaders, of_edge[leaders["edge"]], _MOST_SEQUENCES)[0]
     distance, pendant = (tally.quantiles(0.5).ravel().tolist() for tally in lengths.values())
     for at in range(count):
-        sample, reads = samples.of(at)
+        (sample, reads), tip = samples.of(at), _commonest(*tallies["nearest"].of(at))
         yield Candidate(
             study,
             leaders[of_edge[leaders["edge"]] == at],
@@ -88,7 +82,8 @@ def _candidates(study: Study, clusters: Clusters, count: int) -> Iterator[Candid
             distance[at],
             pendant[at],
             _commonest(*tallies["edge"].of(at)),
-            study.paths.tree.tip_names[_commonest(*tallies["nearest"].of(at))],
+            study.paths.tree.tip_names[tip],
+            study.tip_lineages[tip] if study.tip_lineages else "",
             round(clusters.scores[at], 6),
         )
 
@@ -105,21 +100,25 @@ def _majority(lineages: Sequence[str], used: NDArray[np.int64], reads: Floats) -
 
 def novel_files(
     candidates: Sequence[Candidate], letters: Mapping[Study, Mapping[int, Letters]]
-) -> dict[str, str]:
+) -> dict[str, Iterable[str]]:
     fields = ["lineage", "reads", "sequences", "tip_distance", "pendant_length", "edge"]
     fields += ["nearest_tip", "nearest_lineage", "score"]
-    rows, records = [], []
-    for at, each in enumerate(candidates, 1):
-        cells = [getattr(each, field) for field in fields]
-        rows.append([f"novel_{at}", *cells, len(each.by_sample), each.study.marker])
-        for key, reads in each.leaders[["key", "mass"]].tolist():
-            name, *sides = letters[each.study][key]
-            about = f"novel_{at} reads={number(reads)}"
-            ends = ("/1", "/2") if all(sides) else ("", "")
-            records += [
-                f">{name}{end} {about}\n{side}\n"
-                for end, side in zip(ends, sides, strict=True)
-                if side
-            ]
+    named = {f"novel_{at}": each for at, each in enumerate(candidates, 1)}
+    rows = (
+        [name, *(getattr(each, field) for field in fields), len(each.by_sample), each.study.marker]
+        for name, each in named.items()
+    )
+    records = (_fasta(name, each.leaders, letters[each.study]) for name, each in named.items())
     table = format_table(["name", *fields, "samples", "marker"], rows)
-    return {NOVEL: table, NOVEL_SEQUENCES: "".join(records)}
+    return {NOVEL: table, NOVEL_SEQUENCES: records}
+
+
+def _fasta(candidate: str, leaders: Variants, letters: Mapping[int, Letters]) -> str:
+    records = []
+    for key, reads in zip(leaders["key"].tolist(), leaders["mass"].tolist(), strict=True):
+        (name, first, mate), about = letters[key], f"{candidate} reads={number(reads)}"
+        if first and mate:
+            records.append(f">{name}/1 {about}\n{first}\n>{name}/2 {about}\n{mate}\n")
+        elif first or mate:
+            records.append(f">{name} {about}\n{first or mate}\n")
+    return "".join(records)

@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from budwood.core.tree import Tree
 from budwood.formats.alignment import parse_alignment
 from budwood.formats.newick import parse_newicks
-from budwood.jobs.report.trees import MOST_TIPS, tree_view
+from budwood.jobs.report.trees import MOST_TIPS, draw, tips_drawn, tree_view
 from budwood.jobs.run_tables import Columns, find, lines, read_columns, read_text
 from budwood.jobs.store import Store
 
@@ -44,7 +45,7 @@ def _align(store: Store, record: Record) -> dict[str, Any]:
         "columns": shown,
         "width": cells.shape[1],
         "beside": beside and tree_view(beside),
-        "tree": tree_view(tree) if tree and len(tree.tips) <= MOST_TIPS else None,
+        "tree": tree and draw(tree).view,
         "roles": Counter(fates["role"]),
         "lengths": Counter(fates["length"]),
         "sequences": _capped(fates, np.array(fates["note"]) != ""),
@@ -64,11 +65,12 @@ def _build(store: Store, record: Record) -> dict[str, Any]:
     trees, room = {}, MOST_TIPS
     for marker in record["markers"]:
         own = store.within(marker["folder"] and f"{marker['folder']}/")
-        if marker["tips"] <= room and (tree := _tree(own)):
-            room -= marker["tips"]
+        if tips_drawn(marker["tips"]) <= room and (tree := _tree(own)):
+            room -= tips_drawn(marker["tips"])
             taxa = _table(own, "taxonomy.tsv") if find(own, "taxonomy.tsv") else {}
             lineages = dict(zip(taxa.get("id", ()), taxa.get("lineage", ()), strict=True))
-            trees[marker["name"]] = tree_view(tree, lineages)
+            by_tip = [lineages.get(tip, "") for tip in tree.tip_names] if lineages else []
+            trees[marker["name"]] = draw(tree, by_tip).view
     checks = _table(store, "checks.tsv")
     return {
         "trees": list(trees.items()),
@@ -78,15 +80,14 @@ def _build(store: Store, record: Record) -> dict[str, Any]:
 
 
 def _bin(store: Store, record: Record) -> dict[str, Any]:
-    bins, counts = read_columns(store, "bin_summary.tsv"), lines(store, "bin_counts.tsv")
-    samples = next(counts).split("\t")[1:]
+    bins, samples = read_columns(store, "bin_summary.tsv"), list(record["samples"])
     listed = bins["bin"][: min(_MOST_BINS, _MOST_COUNTS // len(samples))]
-    wanted = set(listed)
-    reads = {name: cells for name, *cells in (row.split("\t") for row in counts) if name in wanted}
+    rows = islice(lines(store, "bin_counts.tsv"), 1, 1 + len(listed))
+    reads = [row.split("\t")[1:] for row in rows]
     return {
         "bins": {heading: cells[: len(listed)] for heading, cells in bins.items()},
         "samples": samples,
-        "reads": np.array([reads[name] for name in listed], float),
+        "reads": np.array(reads, float),
         "cleaning": read_columns(store, "cleaning.tsv"),
     }
 

@@ -1,61 +1,77 @@
 """Read the placements of a run of `place` or `profile`, a block of reads at a time."""
 
 import json
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import count, islice, takewhile
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from budwood.core.sequences import offsets_of
+from budwood.core.hashing import hash_texts
+from budwood.core.sequences import Batch, Spans, offsets_of
+from budwood.core.spill import Kept, Spill
 from budwood.core.tree import Tree
+from budwood.core.weaving import pack_names, weave
 from budwood.formats.jplace import FIELDS
 from budwood.formats.newick import parse_tagged_newick
-from budwood.formats.number_rows import parse_groups
+from budwood.formats.number_rows import parse_joined
 from budwood.jobs.keepsakes import SEQUENCES
 from budwood.jobs.report.parts import VARIANT, Variants, pool
-from budwood.jobs.report.shelf import Shelf, Shelved
-from budwood.jobs.report.study import Letters, Study, shelve
+from budwood.jobs.report.study import Letters, Study
 from budwood.jobs.results import JPLACE
-from budwood.jobs.run_tables import find, lines, placed_rows, tip_lineages
+from budwood.jobs.run_tables import (
+    Numbering,
+    Rows,
+    find,
+    line_blocks,
+    placed_rows,
+    read_rows,
+    tip_rows,
+)
 from budwood.jobs.store import Store
-from budwood.placement.paths import Paths
+from budwood.placement.paths import Nodes, Paths
 
-_ROWS_START = len('{"p":[[')
+_OPENING_END = b'\n"placements":[\n'
+_BEFORE_ROWS, _AFTER_ROWS = len('{"p":[['), len("]],")
+_NEWLINE, _QUOTE = b'\n"'
 
 
 def read_studies(
-    store: Store, record: Mapping[str, Any], trees: Mapping[str, Tree], shelf: Shelf
+    store: Store, record: Mapping[str, Any], trees: Mapping[str, Tree], spill: Spill
 ) -> list[Study]:
     """Return one for each marker. A marker's tree is parsed unless it is among `trees`."""
     stores = [store.within(about["folder"]) for about in record.get("samples", {}).values()]
     stores = stores or [store]
     files = record.get("placements") or {" ".join(record["reference"]["marker"].split()): JPLACE}
-    lineages: dict[str, int] = defaultdict(count().__next__)
+    lineages, counted = Numbering(), False
     readers = {marker: _Reader(name, lineages, trees.get(marker)) for marker, name in files.items()}
-    blocks: dict[str, list[Shelved]] = {marker: [] for marker in files}
+    blocks: dict[str, list[Kept]] = {marker: [] for marker in files}
     for sample, own in enumerate(stores):
         for reader in readers.values():
             reader.start(own)
-        for marker, cells in placed_rows(own):
-            block = readers[marker].read(cells)
+        for marker, rows in placed_rows(own):
+            block, counted = readers[marker].read(rows), "count" in rows.columns
             block["sample"] = sample
-            blocks[marker].append(shelf.put(block))
-    tips = tip_lineages(store)
+            blocks[marker].append(spill.keep(block))
+    tips = _tip_lineages(store)
     return [
         Study(
-            marker,
-            reader.paths,
-            tips[marker],
-            list(lineages),
-            shelve(shelf, reader.paths, blocks[marker]),
-            partial(_fetch, stores, marker, files[marker]),
+            *(marker, reader.paths, tips.get(marker, []), lineages.texts, counted),
+            *(spill, blocks[marker], partial(_fetch, stores, marker, files[marker])),
         )
         for marker, reader in readers.items()
         if reader.paths
     ]
+
+
+def _tip_lineages(store: Store) -> dict[str, list[str]]:
+    """Tips that have one lineage share its text."""
+    lineages, found = Numbering(), dict[str, list[str]]()
+    for marker, rows in tip_rows(store):
+        numbers = lineages.of(rows["lineage"]).tolist()
+        found.setdefault(marker, []).extend(map(lineages.texts.__getitem__, numbers))
+    return found
 
 
 class _Reader:
@@ -64,63 +80,111 @@ class _Reader:
     budwood writes a record a line, so identical placements are parsed once.
     """
 
-    def __init__(self, name: str, lineages: dict[str, int], tree: Tree | None) -> None:
+    def __init__(self, name: str, lineages: Numbering, tree: Tree | None) -> None:
         self._name, self._lineages, self._tree = name, lineages, tree
         self.paths: Paths | None = None
 
     def start(self, store: Store) -> None:
-        self._done = 0
-        self._lines = lines(store, self._name)
-        if self._name != JPLACE and not find(store, self._name):
-            return  # The sample has no read of this marker.
-        opening = "".join(takewhile(lambda line: line != '"placements":[', self._lines))
-        if self.paths is None:
-            tree = self._tree or parse_tagged_newick(json.loads(opening[:-1] + "}")["tree"])[0]
-            self.paths = Paths(tree)
-            self._tip_rows = dict(zip(self.paths.tree.tip_names, count()))
+        """Go on to the next sample. Its file stays shut until it is needed, if ever."""
+        self._done, self._records = 0, self._read_file(store)
+        self._waiting = Batch.join([]).spans
 
-    def read(self, cells: Mapping[str, Sequence[str]]) -> Variants:
-        size, weighted = len(cells["id"]), "count" in cells
-        texts = [
-            line[_ROWS_START : line.index('"', _ROWS_START) - len("]],")]
-            for line in islice(self._lines, size)
-        ]
-        # A count table's features stay apart even where they are placed alike.
-        keys = zip(texts, cells["id" if weighted else "lineage"], strict=True)
+    def read(self, rows: Rows) -> Variants:
+        blocks, done = [], 0
+        while done < len(rows):
+            if not len(self._waiting.start):
+                if (texts := next(self._records, None)) is None:
+                    raise ValueError(f"{self._name} has too few records")
+                self._waiting = texts
+            size = min(len(self._waiting.start), len(rows) - done)
+            own = rows.take(np.arange(done, done + size))
+            blocks.append(self._read_records(own, self._waiting.take(slice(size))).view(np.uint8))
+            self._waiting, done = self._waiting.take(slice(size, None)), done + size
+        return np.concatenate(blocks).view(VARIANT)
+
+    def _read_file(self, store: Store) -> Iterator[Spans]:
+        """Yield the text of each record's rows."""
+        blocks, opening = line_blocks(store, self._name), bytearray()
+        for block in blocks:
+            before, found, rest = (b"\n" + block).partition(_OPENING_END)
+            if not (self.paths or self._tree):
+                opening += before
+            if found:
+                break
+        else:
+            return
+        if self.paths is None:
+            self._set_tree(
+                self._tree or parse_tagged_newick(json.loads(opening[:-1] + b"}")["tree"])[0]
+            )
+        del opening, before
+        yield from map(_row_texts, chain([bytearray(rest)], blocks))
+
+    def _set_tree(self, tree: Tree) -> None:
+        self.paths = Paths(tree)
+        hashes = hash_texts(pack_names(tree.tip_names))
+        self._tip_rows = np.argsort(hashes)
+        self._tip_hashes = hashes[self._tip_rows]
+
+    def _read_records(self, rows: Rows, texts: Spans) -> Variants:
+        size, counted = len(rows), "count" in rows.columns
         records = np.zeros(size, VARIANT)
-        records["key"] = np.fromiter(map(hash, keys), np.int64, size)
-        records["mass"] = np.array(cells["count"], float) if weighted else 1
+        # A count table's features stay apart even where they are placed alike.
+        records["key"] = hash_texts(texts) + 3 * hash_texts(rows["id" if counted else "lineage"])
+        records["mass"] = rows.numbers("count") if counted else 1
         records["record"] = np.arange(size)
         block = pool(records)[0]
-        first = block["record"].tolist()
-        self._read_rows(block, [texts[row] for row in first])
-        block["lineage"] = [self._lineages[cells["lineage"][row]] for row in first]
-        block["nearest"] = [self._tip_rows[cells["nearest_tip"][row]] for row in first]
-        block["distance"] = [float(cells["tip_distance"][row]) for row in first]
+        rows = rows.take(block["record"])
+        self._read_placements(block, texts.take(block["record"]))
+        block["lineage"] = self._lineages.of(rows["lineage"])
+        block["nearest"] = self._rows_of_tips(rows["nearest_tip"])
+        block["distance"] = rows.numbers("tip_distance")
         block["record"] += self._done + 1
         self._done += size
         return block
 
-    def _read_rows(self, block: Variants, texts: Sequence[str]) -> None:
+    def _rows_of_tips(self, names: Spans) -> Nodes:
+        hashes = hash_texts(names)
+        at = np.searchsorted(self._tip_hashes[:-1], hashes)
+        if (self._tip_hashes[at] != hashes).any():
+            raise ValueError(f"a nearest tip is not in the tree of {self._name}")
+        return self._tip_rows[at]
+
+    def _read_placements(self, block: Variants, texts: Spans) -> None:
         assert self.paths
-        if (parsed := parse_groups(texts, len(FIELDS))) is None:
+        parsed = parse_joined(weave(texts, b";").data, len(block), len(FIELDS))
+        if parsed is None:
             raise ValueError(f"a placement in {self._name} is not a row of plain numbers")
         (edge, _, weight, distal, pendant), offsets = parsed[0].T.copy(), offsets_of(parsed[1])
-        block["spread"] = self.paths.spread(offsets, edge.astype(np.int32), distal, weight)
+        if not 0 <= edge.min() <= edge.max() < len(self.paths.tree):
+            raise ValueError(f"a placement in {self._name} is on an edge that the tree lacks")
+        block["spread"] = self.paths.spread(offsets, edge, distal, weight)
         best = offsets[:-1]
         block["edge"], block["weight"] = edge[best], weight[best]
         block["distal"], block["pendant"] = distal[best], pendant[best]
 
 
+def _row_texts(lines: bytearray) -> Spans:
+    """The file's last line is too short to be a record."""
+    text = np.frombuffer(lines, np.uint8)
+    ends, quotes = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == _QUOTE)
+    start = np.append(0, ends + 1)[:-1] + _BEFORE_ROWS
+    start = start[start < ends]
+    stop = quotes[np.searchsorted(quotes, start)] - _AFTER_ROWS
+    return Spans(text, start, np.maximum(stop, start))
+
+
 def _fetch(
-    stores: Sequence[Store], marker: str, jplace: str, sample: int, records: set[int]
+    stores: Sequence[Store], marker: str, jplace: str, sample: int, records: Nodes
 ) -> dict[int, Letters]:
-    store, name, found = stores[sample], jplace.replace(JPLACE, SEQUENCES), {}
-    if find(store, name):
-        wanted = set(map(str, records))
-        rows = (row for row in lines(store, name) if row[: row.index("\t")] in wanted)
-        found = {int(at): Letters(*cells) for at, *cells in (row.split("\t") for row in rows)}
-    if missing := records - found.keys():  # Older runs kept no sequences.
-        ids = (name for own, cells in placed_rows(store) if own == marker for name in cells["id"])
+    store, name = stores[sample], jplace.replace(JPLACE, SEQUENCES)
+    found: dict[int, Letters] = {}
+    for rows in read_rows(store, name) if find(store, name) else ():
+        numbers = rows.numbers("record").astype(np.int64)
+        wanted = np.isin(numbers, records)
+        cells = map(rows.take(wanted).texts, ("id", "sequence", "mate"))
+        found.update(zip(numbers[wanted].tolist(), map(Letters, *cells), strict=True))
+    if missing := set(records.tolist()) - found.keys():  # Older runs kept no sequences.
+        ids = (it for own, rows in placed_rows(store) if own == marker for it in rows.texts("id"))
         found |= {at: Letters(name) for at, name in enumerate(ids, 1) if at in missing}
     return found

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from html import escape
 from pathlib import Path
@@ -28,13 +28,14 @@ def format_page(title: str, view: str, data: Mapping[str, Any], summary: str = "
     ]
     scripts.append(_link(f"views/{view}.js"))
     digests = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False, default=_plain)
+    packer = zlib_ng.compressobj(3)
+    packed = b"".join([*(packer.compress(piece.encode()) for piece in _json(data)), packer.flush()])
     return Template(_asset("page.html")).substitute(
         title=escape(title),
         allowed=" ".join(f"'sha256-{digest}'" for digest in digests),
         style=_asset("page.css"),
         summary=summary,
-        data=b64encode(zlib_ng.compress(text.encode(), 3)).decode(),
+        data=b64encode(packed).decode(),
         scripts="\n".join(f"<script>{script}</script>" for script in scripts),
     )
 
@@ -43,10 +44,31 @@ def _asset(name: str) -> str:
     return (ASSETS / name).read_text(encoding="utf-8")
 
 
+def _json(value: Any) -> Iterator[str]:
+    """Go through the records one array at a time; as lists, all would take ten times the room."""
+    if isinstance(value, Mapping):
+        for at, (key, item) in enumerate(value.items()):
+            yield f"{',' if at else '{'}{_encode(str(key))}:"
+            yield from _json(item)
+        yield "}" if value else "{}"
+    elif isinstance(value, list) and value and isinstance(value[0], Mapping):
+        for at, item in enumerate(value):
+            yield "," if at else "["
+            yield from _json(item)
+        yield "]"
+    else:
+        yield _encode(value)
+
+
 def _plain(value: np.ndarray | np.generic) -> Any:
+    if value.dtype.kind == "f" and (np.abs(value) < 2**53).all() and (value == value.round()).all():
+        return value.astype(np.int64).tolist()  # These print several times faster.
     if value.dtype.kind == "f" and not np.isfinite(value).all():
         return np.where(np.isfinite(value), value, np.array(None)).tolist()
     return value.tolist()
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
 
 
 def _link(entry: str) -> str:

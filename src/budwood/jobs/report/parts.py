@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.jobs.report.shelf import Shelf, Shelved
-from budwood.placement.diversity import Points, Sample
+from budwood.core.spill import Kept, Spill, fetch
+from budwood.placement.diversity import Points
 from budwood.placement.paths import Floats, Paths
 
 VARIANT = np.dtype(
@@ -29,7 +29,7 @@ VARIANT = np.dtype(
 )
 COUNT = np.dtype([("sample", np.int32), ("variant", np.int32), ("mass", np.float64)])
 Variants = NDArray[np.void]
-_PART = 100_000  # Records.
+_PART = 60_000  # Records.
 _PROBES = 100  # For each part, to choose where it ends.
 
 
@@ -42,12 +42,6 @@ class Part(NamedTuple):
     @property
     def points(self) -> Points:
         return Points(*(self.variants[name].copy() for name in Points._fields))
-
-    def of(self, samples: Sequence[int]) -> list[Sample]:
-        """`samples` rise, and include all that have reads here."""
-        starts = np.searchsorted(self.counts["sample"], samples[1:])
-        pieces = (np.split(self.counts[name], starts) for name in ("variant", "mass"))
-        return list(map(Sample, *pieces))
 
 
 def pool(records: Variants) -> tuple[Variants, NDArray[np.int64]]:
@@ -70,9 +64,9 @@ def most_abundant(
     return variants.take(order[place < most]), place[place < most]
 
 
-def cut(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> Iterator[Part]:
+def cut(spill: Spill, paths: Paths, blocks: Sequence[Kept]) -> Iterator[Part]:
     """Yield the parts of blocks of records, in order along the tree. None is empty."""
-    for pieces in _deal(shelf, paths, blocks):
+    for pieces in _deal(spill, paths, blocks):
         records = _joined(pieces)
         records["distal"] = _distal(paths, records)
         if len(records := records[records["mass"] > 0]):
@@ -86,7 +80,7 @@ def cut(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> Iterator[Part]
             yield Part(variants, counts)
 
 
-def _deal(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> list[list[Shelved]]:
+def _deal(spill: Spill, paths: Paths, blocks: Sequence[Kept]) -> list[list[Kept]]:
     """Return each part's records. Those of one key have one position, and so stay together."""
     ends = np.cumsum([block.size for block in blocks], dtype=np.int64)
     if not blocks or ends[-1] <= _PART:
@@ -96,18 +90,18 @@ def _deal(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> list[list[Sh
     step = max(1, _PART // _PROBES)
     probes = np.concatenate([_position(paths, _joined(batch)[::step]) for batch in batches])
     bounds = np.unique(np.sort(probes)[:: _PART // step])
-    parts: list[list[Shelved]] = [[] for _ in bounds]
+    parts: list[list[Kept]] = [[] for _ in bounds]
     for records in map(_joined, batches):
         part = np.searchsorted(bounds[1:], _position(paths, records))
         rows = np.split(np.argsort(part, kind="stable"), np.bincount(part).cumsum()[:-1])
         for pieces, own in zip(parts, rows, strict=False):
-            pieces.append(shelf.put(records.take(own)))
+            pieces.append(spill.keep(records.take(own)))
     return parts
 
 
-def _joined(pieces: Sequence[Shelved]) -> Variants:
+def _joined(pieces: Sequence[Kept]) -> Variants:
     # NumPy would join the records field by field, which is many times slower.
-    raw = [piece.load().view(np.uint8) for piece in pieces]
+    raw = [fetch(piece).view(np.uint8) for piece in pieces]
     return np.concatenate([np.empty(0, np.uint8), *raw]).view(VARIANT)
 
 

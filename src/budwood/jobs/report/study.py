@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from budwood.core.spill import Kept, Spill, fetch
 from budwood.jobs.report.parts import Part, Variants, cut
-from budwood.jobs.report.shelf import Shelf, Shelved
 from budwood.jobs.report.tally import Tally
-from budwood.placement.diversity import Sample
-from budwood.placement.paths import Floats, Paths
+from budwood.placement.ordination import Sample
+from budwood.placement.paths import Floats, Nodes, Paths
 
 
 class Letters(NamedTuple):
@@ -20,41 +21,58 @@ class Letters(NamedTuple):
     mate: str = ""
 
 
-Fetch = Callable[[int, set[int]], Mapping[int, Letters]]  # Some records of one sample.
+Fetch = Callable[[int, Nodes], Mapping[int, Letters]]  # Some records of one sample.
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
     marker: str
     paths: Paths
-    tip_lineages: Mapping[str, str]  # Empty without a taxonomy.
+    tip_lineages: Sequence[str]  # By row of the tips; empty without a taxonomy.
     lineages: Sequence[str]  # What the variants' `lineage` counts.
-    shelved: Sequence[Sequence[Shelved]]  # From `shelve`.
+    denoised: bool  # The sequences come with counts, so they are not raw reads.
+    spill: Spill
+    blocks: Sequence[Kept]  # Of records, each of one sample, in order of sample and record.
     fetch: Fetch
 
+    @cached_property
+    def _parts(self) -> list[tuple[Kept, Kept]]:
+        keep = self.spill.keep
+        return [
+            (keep(it.variants), keep(it.counts)) for it in cut(self.spill, self.paths, self.blocks)
+        ]
+
     def parts(self) -> Iterator[Part]:
-        return (Part(*(array.load() for array in arrays)) for arrays in self.shelved)
+        return (Part(fetch(variants), fetch(counts)) for variants, counts in self._parts)
 
     def variants(self) -> Iterator[Variants]:
-        return (variants.load() for variants, _ in self.shelved)
+        return (fetch(variants) for variants, _ in self._parts)
 
-    def by_sample(self, field: str) -> dict[int, Sample]:
-        """Sum the reads by a field of the variants, for each sample that has any."""
-        tally = Tally()
-        for variants, counts in self.parts():
-            tally.add(counts["sample"], variants[field][counts["variant"]], counts["mass"])
-        return {sample: Sample(*tally.of(sample)) for sample in np.unique(tally.group).tolist()}
+    def by_sample(self, field: str) -> Iterator[tuple[int, Nodes, Floats]]:
+        """Yield each sample that has reads, with the values of a field and their reads."""
+        blocks = (block for block in map(fetch, self.blocks) if block["mass"].any())
+        for sample, own in groupby(blocks, lambda block: int(block["sample"][0])):
+            tally = Tally()
+            for block in own:
+                used = block["mass"] > 0
+                tally.add(np.zeros(1, np.int64), block[field][used], block["mass"][used])
+            yield sample, *tally.of(0)
 
     def total(self, field: str, size: int, amount: Callable[[Variants], np.ndarray]) -> Floats:
         """Sum an amount of each variant by one of its fields, whose values are below `size`."""
         total = np.zeros(size)
         for own in self.variants():
-            total += np.bincount(own[field], amount(own), size)
+            np.add.at(total, own[field], amount(own).astype(float))
         return total
 
     @cached_property
-    def on_edges(self) -> dict[int, Sample]:
-        return self.by_sample("edge")
+    def _on_edges(self) -> dict[int, tuple[Kept, Kept]]:
+        keep = self.spill.keep
+        return {at: (keep(edge), keep(mass)) for at, edge, mass in self.by_sample("edge")}
+
+    def on_edges(self) -> Iterator[Sample]:
+        """Yield the reads of each of `samples`."""
+        return (Sample(*map(fetch, arrays)) for arrays in self._on_edges.values())
 
     @cached_property
     def edge_reads(self) -> Floats:
@@ -63,7 +81,7 @@ class Study:
     @property
     def samples(self) -> list[int]:
         """Those that have reads."""
-        return list(self.on_edges)
+        return list(self._on_edges)
 
     @property
     def reads(self) -> float:
@@ -73,11 +91,7 @@ class Study:
         """Return the variants' names and sequences by their keys."""
         found: dict[int, Letters] = {}
         for sample in np.unique(variants["sample"]).tolist():
-            keys = dict(variants[variants["sample"] == sample][["record", "key"]].tolist())
-            found |= {keys[at]: letters for at, letters in self.fetch(sample, set(keys)).items()}
+            records, keys = (variants[it][variants["sample"] == sample] for it in ("record", "key"))
+            own = map(self.fetch(sample, records).__getitem__, records.tolist())
+            found.update(zip(keys.tolist(), own, strict=True))
         return found
-
-
-def shelve(shelf: Shelf, paths: Paths, blocks: Sequence[Shelved]) -> list[list[Shelved]]:
-    """Take blocks of records, in order of sample and record."""
-    return [list(map(shelf.put, part)) for part in cut(shelf, paths, blocks)]

@@ -1,17 +1,19 @@
 // Samples side by side: ordinations, diversity and distances.
 import { bars, heatMap, labelledRows } from "../ui/charts.js";
-import { BLUE, FEW, GREY, MANY, ORANGE, PALE } from "../ui/colours.js";
-import { box, empty, menu, notice } from "../ui/dom.js";
-import { figure, legend, plot, ramp } from "../ui/figure.js";
-import { count, decimal, percent, shorten, textWidth } from "../ui/format.js";
+import { box, button, menu, notice } from "../ui/dom.js";
+import { saveCsv } from "../ui/download.js";
+import { figure, plot, ramp } from "../ui/figure.js";
+import { count, decimal } from "../ui/format.js";
 import { table } from "../ui/table.js";
-import { tips } from "../ui/tooltip.js";
+import { dots, styles } from "./dots.js";
+import { loadings, scatter } from "./ordination.js";
 import { treeOf } from "./placements.js";
-import { MISSING, cellOf, columnMenu, sheetColumns } from "./samples.js";
+import { cellOf, columnMenu, sheetColumns } from "./samples.js";
 
 const METRICS = {
   kr: "Kantorovich-Rubinstein",
   weighted_unifrac: "Weighted UniFrac",
+  normalized_weighted_unifrac: "Weighted UniFrac, normalised",
   unweighted_unifrac: "Unweighted UniFrac",
 };
 const DIVERSITIES = {
@@ -22,16 +24,6 @@ const DIVERSITIES = {
   phylogenetic_entropy: "Phylogenetic entropy",
   quadratic_entropy: "Quadratic entropy",
 };
-const SYMBOLS = [
-  d3.symbolCircle,
-  d3.symbolSquare,
-  d3.symbolTriangle,
-  d3.symbolDiamond,
-  d3.symbolCross,
-  d3.symbolStar,
-  d3.symbolWye,
-];
-
 export function between({ samples, markers, between: found }) {
   const state = { metric: "kr", diversity: "balance_weighted_pd", axes: [0, 1], loading: 0 };
   const changed = () => cards.forEach((card) => card?.redraw());
@@ -57,7 +49,7 @@ export function between({ samples, markers, between: found }) {
     compared &&
       figure({
         title: "Principal coordinates",
-        about: "Samples that lie close together have related reads.",
+        about: "Samples that lie close together have related reads. Point at a dot for its name.",
         draw: ordination(() => state.metric, "PCo"),
       }),
     found.loadings &&
@@ -99,7 +91,8 @@ export function between({ samples, markers, between: found }) {
     found.distances &&
       figure({
         title: "Distances between samples",
-        about: "In the order of the column that colours them.",
+        about: `In the order of the column that colours them. The files ${Object.values(found.files).join(", ")} hold the same.`,
+        controls: [button("Save CSV", () => saveMatrix(found, state.metric, samples))],
         draw: (width) =>
           matrix(
             found.distances[state.metric],
@@ -122,8 +115,7 @@ export function between({ samples, markers, between: found }) {
   ];
   const listing = table({
     title: "Diversity by sample",
-    about:
-      "Phylogenetic diversity (PD) is the branch length that the reads span. Only Faith's includes their pendant branches, which sequencing errors inflate.",
+    about: `Phylogenetic diversity (PD) is the branch length that the reads span. ${found.denoised ? "Faith's includes their pendant branches." : "Each error in a raw read has a pendant branch of its own, so Faith's PD and unweighted UniFrac leave those out."}`,
     columns,
     rows: samples.map((sample, at) => [sample, at]),
   });
@@ -134,109 +126,6 @@ export function between({ samples, markers, between: found }) {
     box("pair", cards.slice(0, -1)),
     cards.at(-1),
     listing,
-  ];
-}
-
-/** Groups differ in shape as well as in colour. */
-function styles(samples, column) {
-  const cell = (at) => cellOf(samples[at], column.name);
-  if (!column)
-    return { colour: () => BLUE, symbol: () => SYMBOLS[0], key: () => null, caption: () => "" };
-  const caption = (at) => `\n${column.name}: ${cell(at)}`;
-  const values = column.values.filter((value) => value !== MISSING);
-  if (column.numeric && values.length > 4) {
-    const scale = d3.scaleSequential(d3.extent(values, Number), (part) =>
-      d3.interpolateViridis(0.92 * part),
-    );
-    return {
-      colour: (at) => scale(+cell(at)) ?? PALE,
-      symbol: () => SYMBOLS[0],
-      key: (width) => ramp(scale, width, shorten(column.name, width / 3), decimal),
-      caption,
-    };
-  }
-  const palette = values.length > FEW.length ? MANY : FEW;
-  const entry = (label) => ({
-    label,
-    colour: palette[values.indexOf(label) % palette.length] ?? GREY,
-    symbol: SYMBOLS[values.indexOf(label) % SYMBOLS.length] ?? SYMBOLS[0],
-  });
-  const key = (width) => column.values.length <= 24 && legend(column.values.map(entry), width);
-  return {
-    colour: (at) => entry(cell(at)).colour,
-    symbol: (at) => entry(cell(at)).symbol,
-    key,
-    caption,
-  };
-}
-
-function dots(rows, samples, look, position) {
-  const describe = ({ at }) => samples[at].name + look.caption(at);
-  return Plot.dot(rows, {
-    ...position,
-    r: 5.5,
-    fill: ({ at }) => look.colour(at),
-    symbol: ({ at }) => look.symbol(at),
-    fillOpacity: 0.85,
-    stroke: "#fff",
-    strokeWidth: 0.7,
-    render: tips(rows, describe),
-  });
-}
-
-/** Both axes have one scale, so that distances in the figure can be compared. */
-function scatter({ samples: members, coordinates, explained }, axes, prefix, samples, look, width) {
-  const rows = members.map((at, row) => ({
-    at,
-    x: coordinates[row][axes[0]],
-    y: coordinates[row][axes[1]],
-  }));
-  const height = Math.min(380, width);
-  const [sizes, extents] = [
-    [width - 68, height - 66],
-    ["x", "y"].map((key) => d3.extent(rows, (row) => row[key])),
-  ];
-  const unit = 1.2 * d3.max(extents, ([low, high], at) => (high - low) / sizes[at]) || 0.001;
-  const axis = (at) => ({
-    domain: [-1, 1].map((side) => d3.mean(extents[at]) + (side * unit * sizes[at]) / 2),
-    ...{
-      label: `${prefix}${axes[at] + 1} (${percent(explained[axes[at]])})`,
-      ticks: 5,
-    },
-  });
-  const name = ({ at }) => shorten(samples[at].name, 90);
-  const named = [];
-  for (const row of rows.length <= 20 ? rows : []) {
-    const hides = (other) =>
-      other !== row &&
-      Math.abs(other.x - row.x) < (unit * (textWidth(name(row)) + textWidth(name(other)))) / 2 &&
-      Math.abs(other.y - row.y) < unit * 14;
-    const under = (other) =>
-      other !== row &&
-      Math.abs(other.x - row.x) < unit * (textWidth(name(row)) / 2 + 5) &&
-      Math.abs(other.y - row.y - 12 * unit) < 11 * unit;
-    if (!named.some(hides) && !rows.some(under)) named.push(row);
-  }
-  const marks = [
-    Plot.frame({ stroke: PALE }),
-    Plot.ruleX([0], { stroke: PALE }),
-    Plot.ruleY([0], { stroke: PALE }),
-    dots(rows, samples, look, { x: "x", y: "y" }),
-  ];
-  marks.push(
-    Plot.text(named, { x: "x", y: "y", text: name, dy: -12, fontSize: 11, pointerEvents: "none" }),
-  );
-  return [
-    plot({
-      width,
-      height,
-      marginRight: 20,
-      x: axis(0),
-      y: axis(1),
-      color: { type: "identity" },
-      marks,
-    }),
-    look.key(width),
   ];
 }
 
@@ -279,44 +168,10 @@ function diversity(values, label, samples, column, look, width) {
   });
 }
 
-/** Nested edges often carry one name; the weightiest stands for them. */
-function loadings(edges, tree, width) {
-  const named = edges.map(([node, value]) => ({
-    label: tree.title(node),
-    value,
-    name: tree.named ? tree.sharedNames(node).join() : node,
-  }));
-  const rows = d3.sort(
-    d3
-      .groups(named, (row) => `${row.name} ${row.value > 0}`)
-      .map(([, own]) => own[0])
-      .slice(0, 10),
-    (row) => -row.value,
-  );
-  if (!rows.length) return empty("The samples do not differ along this axis.");
-  return plot({
-    ...{
-      width,
-      height: 26 * rows.length + 48,
-      marginTop: 8,
-      ...labelledRows(
-        rows.map((row) => row.label),
-        width,
-        0.5,
-      ),
-    },
-    x: { label: "Loading", grid: true, ticks: width / 150 },
-    color: { type: "identity" },
-    marks: [
-      Plot.barX(rows, {
-        x: "value",
-        y: (_, row) => row,
-        fill: (row) => (row.value > 0 ? ORANGE : BLUE),
-        render: tips(rows, (row) => `${row.label}\n${decimal(row.value)}`),
-      }),
-      Plot.ruleX([0]),
-    ],
-  });
+function saveMatrix({ distances, compared }, metric, samples) {
+  const names = compared.map((at) => samples[at].name);
+  const rows = distances[metric].map((row, at) => [names[at], ...row]);
+  saveCsv(METRICS[metric], [["", ...names], ...rows]);
 }
 
 function matrix(distances, label, members, samples, column, width) {

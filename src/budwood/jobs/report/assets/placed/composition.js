@@ -5,6 +5,7 @@ import { checkbox, menu } from "../ui/dom.js";
 import { figure } from "../ui/figure.js";
 import { PLURALS, RANKS } from "../ui/lineages.js";
 import { cellOf, columnMenu, sheetColumns } from "./samples.js";
+import { sumOf } from "./taxa.js";
 
 export function composition({ samples, note }, taxa) {
   const state = { rank: taxa.usualRank, split: true };
@@ -45,15 +46,22 @@ export function composition({ samples, note }, taxa) {
   return card;
 }
 
-/** The commonest groups get colours, and the rest are pooled. */
+/** Colours go to the groups that are large somewhere, so that an odd sample is not all grey. */
 function choose(taxa, { rank, split }) {
   const groups = taxa.groups(rank);
-  const top = groups
-    .filter((group) => group.named || (split && group.lineage))
-    .slice(0, MANY.length);
+  const top = d3
+    .sort(
+      groups.filter((group) => group.named || (split && group.lineage)),
+      (group) => -d3.sum(group.shares, (share) => share ** 2),
+    )
+    .slice(0, MANY.length)
+    .sort((a, b) => b.mean - a.mean);
   const pooled = (named) => {
     const rest = groups.filter((group) => Boolean(group.named) === named && !top.includes(group));
-    return taxa.samples.map((_, at) => d3.sum(rest, (group) => group.shares[at]));
+    return sumOf(
+      rest.map((group) => group.shares),
+      taxa.samples.length,
+    );
   };
   return [
     ...top.map((group, at) => ({ ...group, colour: MANY[at] })),

@@ -9,26 +9,17 @@ const limits = (far) => [far / 3, far, 0.1];
 
 /** The edges that have reads of one sample, or of all, most first. */
 export function edgeMasses(marker, sample) {
-  const edges = marker.edges.map((node, at) => ({
-    node,
-    reads: 0,
-    share: 0,
-    samples: 0,
-    distance: marker.distance[at],
-    variants: marker.variants[at],
-  }));
-  const chosen =
-    sample === ALL ? Object.values(marker.bySample) : [marker.bySample[sample]].filter(Boolean);
-  for (const { steps, reads } of chosen) {
-    const total = d3.sum(reads) * chosen.length;
-    for (let [row, at] = [0, 0]; row < steps.length; row++) {
-      const edge = edges[(at += steps[row])];
-      edge.reads += reads[row];
-      edge.share += reads[row] / total;
-      edge.samples++;
-    }
-  }
-  return edges.filter((edge) => edge.reads).sort((a, b) => b.share - a.share);
+  const { pooled, distance, variants } = marker;
+  const edge = (at, reads, share) => {
+    const about = { distance: distance[at], variants: variants[at], samples: pooled.samples[at] };
+    return { node: marker.edges[at], reads, share, ...about };
+  };
+  const { steps = [], reads, total } = marker.bySample[sample] ?? {};
+  const edges =
+    sample === ALL
+      ? marker.edges.map((_, at) => edge(at, pooled.reads[at], pooled.share[at]))
+      : Array.from(d3.cumsum(steps), (at, row) => edge(at, reads[row], reads[row] / total));
+  return edges.sort((a, b) => b.share - a.share);
 }
 
 /** The share that gets the largest circle. In an even community, none does. */

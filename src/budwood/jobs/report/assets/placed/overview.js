@@ -55,7 +55,10 @@ export function overview(data, taxa) {
         percent(taxa.labelled(rank)),
         `${estimated ? "of the profile " : ""}named to ${RANKS[rank]}`,
       ],
-      placed > 0 && [percent(farShare), `over ${far} from the reference`],
+      placed > 0 && [
+        percent(farShare),
+        `of reads differ by over ${+(100 * far).toFixed(1)}% from every reference sequence`,
+      ],
     ),
     box(
       "pair",

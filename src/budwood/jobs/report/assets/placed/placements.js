@@ -62,7 +62,14 @@ export function placements({ samples, markers, far, lineages }, taxa) {
       captioned(name(edge), `reads lie ${distance(edge.distance)} from a tip`),
       percent(edge.share),
     ];
-    const about = `${plural(edges.length, "edge")} of ${count(treeOf(state.marker).root)} have reads.`;
+    const [tree, own] = [treeOf(state.marker), state.marker.bySample[state.sample]];
+    const about = [
+      `${plural(own?.edges ?? edges.length, "edge")} of ${count(tree.root)} have reads.`,
+      own?.edges > edges.length && `This page holds the fullest ${count(edges.length)}.`,
+      tree.caveat && `${tree.caveat} Reads on other branches are shown where those join it.`,
+    ]
+      .filter(Boolean)
+      .join(" ");
     return card({ title: "Edges with most reads", about }, list(edges.slice(0, 12).map(entry)));
   }
 
@@ -78,7 +85,7 @@ export function placements({ samples, markers, far, lineages }, taxa) {
         tree.named ? tree.sharedNames(node).slice(0, -1).filter(Boolean).join(" › ") : null,
       ],
       [tree.isTip(node) ? "Tip" : "Label", tree.labels[node]],
-      ["Edge", `${node}, of length ${decimal(tree.length[node])}`],
+      ["Edge", `${tree.numbers?.[node] ?? node}, of length ${decimal(tree.length[node])}`],
       [
         "Reads",
         edge && `${count(edge.reads)}${pooled ? ` in ${plural(edge.samples, "sample")}` : ""}`,

@@ -1,6 +1,13 @@
 // The taxa that were found, with each sample's reads and share.
 import { RANKS } from "../ui/lineages.js";
 
+/** Adds arrays of one length, element by element. */
+export function sumOf(arrays, length) {
+  const sums = new Float64Array(length);
+  for (const own of arrays) for (let at = 0; at < length; at++) sums[at] += own[at];
+  return sums;
+}
+
 export class Taxa {
   constructor({ composition, samples }) {
     this.samples = samples;
@@ -8,9 +15,11 @@ export class Taxa {
     this.root = this.make("", null);
     this.byLineage = new Map([["", this.root]]);
     const listed = composition.lineages.map((lineage) => this.taxon(lineage));
-    composition.samples.forEach((rows, sample) => {
-      for (const [at, reads, share] of rows)
-        [listed[at].reads[sample], listed[at].shares[sample]] = [reads, share];
+    composition.samples.forEach(({ lineage, reads, share }, sample) => {
+      lineage.forEach((at, row) => {
+        listed[at].reads[sample] = reads[row];
+        listed[at].shares[sample] = share[row];
+      });
       [this.root.reads[sample], this.root.shares[sample]] = [
         samples[sample].placed,
         Number(samples[sample].placed > 0),
@@ -18,13 +27,17 @@ export class Taxa {
     });
     this.all = [...this.byLineage.values()];
     for (const taxon of this.all.toReversed()) {
-      const below = (key) => (_, sample) => d3.sum(taxon.children, (child) => child[key][sample]);
+      const below = (key) =>
+        sumOf(
+          taxon.children.map((child) => child[key]),
+          samples.length,
+        );
+      const shares = below("shares");
       // A rank that a lineage skips has no row of its own.
-      if (taxon.parent && !taxon.name)
-        [taxon.reads, taxon.shares] = ["reads", "shares"].map((key) => taxon[key].map(below(key)));
-      taxon.ending = taxon.shares.map((share, sample) =>
-        Math.max(0, share - below("shares")(0, sample)),
-      );
+      if (taxon.parent && !taxon.name) [taxon.reads, taxon.shares] = [below("reads"), shares];
+      taxon.ending = taxon.children.length
+        ? shares.map((share, sample) => Math.max(0, taxon.shares[sample] - share))
+        : taxon.shares;
       taxon.mean = this.mean(taxon.shares);
     }
     this.named = RANKS.map((_, rank) =>
@@ -53,7 +66,9 @@ export class Taxa {
 
   /** Over the samples that have reads, so that each counts alike. */
   mean(shares) {
-    return d3.sum(shares) / (this.filled.length || 1);
+    let sum = 0;
+    for (let at = 0; at < shares.length; at++) sum += shares[at];
+    return sum / (this.filled.length || 1);
   }
 
   labelled(rank) {
@@ -80,18 +95,14 @@ export class Taxa {
     )) {
       let owner = taxon;
       while (owner.parent && !owner.name) owner = owner.parent;
-      const own = taxon.rank < rank ? taxon.ending : taxon.shares;
-      rests.set(
-        owner,
-        own.map((share, sample) => share + (rests.get(owner)?.[sample] ?? 0)),
-      );
+      if (!rests.has(owner)) rests.set(owner, []);
+      rests.get(owner).push(taxon.rank < rank ? taxon.ending : taxon.shares);
     }
-    const unnamed = [...rests].map(([{ name, lineage }, shares]) => ({
-      label: name ? `unclassified ${name}` : "Unassigned",
-      lineage,
-      shares,
-      mean: this.mean(shares),
-    }));
+    const unnamed = [...rests].map(([{ name, lineage }, parts]) => {
+      const shares = sumOf(parts, this.samples.length);
+      const label = name ? `unclassified ${name}` : "Unassigned";
+      return { label, lineage, shares, mean: this.mean(shares) };
+    });
     return d3.sort(
       [...named, ...unnamed.filter((group) => group.mean > 1e-6)],
       (group) => -group.mean,

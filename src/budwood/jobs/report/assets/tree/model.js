@@ -1,10 +1,12 @@
 // A tree as arrays in post-order, and its layout in rows. Nothing recurses.
+import { count } from "../ui/format.js";
 import { RANKS, namesOf } from "../ui/lineages.js";
 
 export class Tree {
-  constructor({ up, length, unit, labels, lineages }) {
+  constructor({ up, length, unit, labels, lineages, numbers, sizes }) {
     const size = labels.length;
     Object.assign(this, { size, labels, root: size - 1, named: Boolean(lineages) });
+    Object.assign(this, { numbers, sizes }); // In the whole tree, if this is only its outline.
     this.parent = Int32Array.from(labels, (_, node) => (node < size - 1 ? node + up[node] : -1));
     this.length = Float64Array.from(labels, (_, node) => (length[node] ?? 0) * unit);
     this.measured = this.length.some(Boolean);
@@ -29,6 +31,17 @@ export class Tree {
     return d3.range(this.first[node], node + 1).filter((below) => this.isTip(below));
   }
 
+  countTips(node) {
+    return this.sizes?.[node] ?? this.tipsOf(node).length;
+  }
+
+  /** Says that this is an outline, if it is. */
+  get caveat() {
+    if (!this.sizes) return "";
+    const [drawn, all] = [this.tips.length, this.countTips(this.root)].map(count);
+    return `This outline has ${drawn} of the tree's ${all} tips.`;
+  }
+
   /** The names that four in five of a clade's tips share; references have stray labels. */
   sharedNames(node) {
     const [all, shared] = [this.tipsOf(node), []];
@@ -48,7 +61,7 @@ export class Tree {
     const shared = this.named ? this.sharedNames(node) : [];
     const name = shared.findLast(Boolean);
     if (this.isTip(node)) return name || this.labels[node];
-    const tips = `${this.tipsOf(node).length.toLocaleString("en-US")} tips`;
+    const tips = `${count(this.countTips(node))} tips`;
     if (shared.length === 1) {
       // A domain says too little, so the largest phyla stand for the clade.
       const phyla = d3

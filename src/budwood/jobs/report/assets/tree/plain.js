@@ -22,7 +22,7 @@ export function plainTree({ title, controls, about }) {
     const whole = card(
       { title: "About this tree" },
       facts(about()),
-      note("Click a branch for its length and tips."),
+      note(`${tree().caveat} Click a branch for its length and tips.`),
     );
     replace(panel, node === null ? whole : branchCard(tree(), node));
   }
@@ -51,5 +51,9 @@ function branchCard(tree, node) {
     ],
   ]);
   const download = () => save("tips", "txt", "text/plain", `${tips.join("\n")}\n`);
-  return card({ title: tree.title(node) }, about, !isTip && button("Save tip names", download));
+  return card(
+    { title: tree.title(node) },
+    about,
+    !isTip && button(`Save ${tree.sizes ? "drawn " : ""}tip names`, download),
+  );
 }
