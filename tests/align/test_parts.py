@@ -53,7 +53,7 @@ def test_the_majority_keeps_its_strand_and_strangers_stay(genes, rng):
 
 
 def test_many_sequences_are_oriented_in_blocks(many, rng, monkeypatch):
-    monkeypatch.setattr(strands, "_MOST_COMPARED", 25)
+    monkeypatch.setattr(strands, "MOST_COMPARED", 25)
     monkeypatch.setattr(strands, "_LEADERS", 5)
     sizes, link = [], strands.link_relatives
     monkeypatch.setattr(strands, "link_relatives", lambda it: sizes.append(len(it)) or link(it))

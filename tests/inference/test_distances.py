@@ -112,8 +112,6 @@ def test_pairs_with_no_shared_column(method):
 def test_refusals():
     with pytest.raises(InputError, match="'k2p' is not a distance for protein"):
         pairwise_distances(np.zeros((2, 3), np.uint8), PROTEIN, "k2p")
-    with pytest.raises(InputError, match=r"5,000,000 sequences would take .* GB"):
-        pairwise_distances(np.zeros((5_000_000, 1), np.uint8), DNA)
 
 
 @pytest.mark.parametrize("build", [nj, bme])

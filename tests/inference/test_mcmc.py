@@ -103,8 +103,6 @@ def test_few_or_identical_sequences(count):
 def test_refusals():
     with pytest.raises(InputError, match="at least 100 generations"):
         sample_trees(["a"], np.zeros((1, 1), np.uint8), DNA, None, generations=5)
-    with pytest.raises(InputError, match=r"5,000,000 sequences would take .* GB"):
-        sample_trees(range(5_000_000), np.zeros((5_000_000, 1), np.uint8), DNA, None)
 
 
 def test_convergence_figures():

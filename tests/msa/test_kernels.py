@@ -114,7 +114,7 @@ def test_sparse_arithmetic(seed):
     assert dense(product(sparse(a), sparse(b), 0.5, 0.05)) == pytest.approx(
         expected * (expected > 0.05), abs=1e-6
     )
-    assert dense(sparse(a).between(2, 5).transposed()) == pytest.approx(a[2:].T)
+    assert dense(sparse(a).transposed()) == pytest.approx(a.T)
     sources = np.array([[0, 1, -1, 4], [-1, 0, 1, 2]], np.int32)
     parts = [np.vstack([it, np.zeros(7)])[own] for it, own in zip((a, c), sources, strict=True)]
     mixed = blend(sparse(a), sparse(c), sources, (0.25, 0.75), 0.0)

@@ -9,14 +9,17 @@ import budwood
 from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, row_names, rows_of
+from budwood.core.workers import Workers
 from budwood.inference.splits import difference
 from budwood.msa import guide
 from budwood.msa.alignment import Msa
 from budwood.msa.compare import compare
 from budwood.msa.decomposition import cut
+from budwood.msa.following import score_of
 from budwood.msa.indels import fitted_scoring
+from budwood.msa.means import Means
 from budwood.msa.pasta import Settings, co_estimate
-from budwood.msa.progressive import align_along, score_of
+from budwood.msa.progressive import align_along
 from budwood.msa.quick import align_quickly
 from budwood.msa.refine import refine
 from budwood.msa.scoring import Scoring, default_model
@@ -35,7 +38,9 @@ class Truth(NamedTuple):
 
     def estimate(self, threads=1, wants_tree=False, **options):
         settings = Settings(**options)
-        return co_estimate(*self[:2], settings, wants_tree=wants_tree, threads=threads)
+        return co_estimate(
+            *self[:2], settings, wants_tree=wants_tree, means=Means(Workers(threads))
+        )
 
 
 def simulated(alphabet, **options):
@@ -100,19 +105,22 @@ def test_consistency_beats_the_plain_merge_on_real_rrna(shared):
     assert accurate < min(0.07, quick)
 
 
-def test_refinement_repairs_and_the_score_notices(saturated):
+@pytest.mark.parametrize("clade", [2, 9, 64])
+def test_refinement_repairs_and_the_score_notices(saturated, clade, monkeypatch):
+    monkeypatch.setattr("budwood.msa.refine.REGION_SIZE", clade)
     sequences, tree = saturated.sequences, guide.as_guide(saturated.tree)
     scoring = fitted_scoring(sequences, tree, default_model(sequences, DNA))
     shifted = saturated.msa.columns + 6
     shifted[: sequences.offsets[1]] -= 6
     damaged = Msa(shifted, sequences.offsets, saturated.msa.width + 6).squeezed()
-    repaired = refine(sequences, damaged, tree, scoring)
+    repaired, score = refine(sequences, damaged, tree, scoring, Workers(2))
+    assert saturated.error(repaired) < 0.08
     pair = np.array([0, 1])
     before, after = (compare(saturated.msa.take(pair), it.take(pair)) for it in (damaged, repaired))
     assert before.error > 0.9
     assert after.error < 0.15
     scores = [score_of(sequences, msa, tree, scoring) for msa in (damaged, repaired)]
-    assert scores[0] < scores[1]
+    assert scores[0] < scores[1] == pytest.approx(score)
 
 
 @pytest.mark.parametrize("decomposition", ["clades", "centroid", "longest"])
@@ -162,7 +170,7 @@ def test_a_time_limit_stops_the_rounds(saturated):
 
 
 def test_grouping_around_seeds_keeps_every_row(family, monkeypatch):
-    monkeypatch.setattr(guide, "_MOST_COMPARED", 6)
+    monkeypatch.setattr(guide, "MOST_COMPARED", 6)
     monkeypatch.setattr(guide, "_SEEDS", 5)
     tree = guide.tree_from_sequences(*family[:2], 1)
     assert sorted(rows_of(tree)) == list(range(40))
@@ -190,4 +198,4 @@ def test_a_deep_ladder():
     scoring = Scoring(default_model(sequences, DNA))
     merged = align_along(sequences, tree, scoring, consistent=False)
     assert np.isfinite(merged.score)
-    assert refine(sequences, merged.msa, tree, scoring).width == 20
+    assert refine(sequences, merged.msa, tree, scoring, Workers(1)).msa.width == 20

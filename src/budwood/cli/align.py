@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import EXTRAS, INPUT, Count, RunOptions, Switch
+from budwood.cli.options import EXTRAS, INPUT, ClusterOptions, Count, HeavyOptions, Switch
 from budwood.cli.terminal import call_or_print
 from budwood.cli.tree import Input, Output
 from budwood.core.choices import (
@@ -87,7 +87,7 @@ class MoreOutput:
 
 
 _FILES, _SEQUENCES, _HOW = FileOptions(), SequenceOptions(), MethodOptions()
-_MORE, _RUN = MoreOutput(), RunOptions()
+_MORE, _ON_A_CLUSTER, _RUN = MoreOutput(), ClusterOptions(), HeavyOptions()
 
 
 def align(
@@ -99,9 +99,11 @@ def align(
     which: SequenceOptions = _SEQUENCES,
     method: MethodOptions = _HOW,
     more: MoreOutput = _MORE,
-    run: RunOptions = _RUN,
+    run: ClusterOptions = _ON_A_CLUSTER,
 ) -> None:
     """Align DNA, RNA or protein sequences, whole or fragmentary, and estimate their tree.
+
+    With -o, an interrupted run resumes when the command is given again.
 
     Example: budwood align genes.fasta -o aligned.fasta --tree-out genes.nwk
 
@@ -114,6 +116,7 @@ def align(
     """
     options = asdict(files) | asdict(which) | asdict(method) | asdict(more)
     options |= {"sequences": sequences, "threads": run.threads, "seed": run.seed}
+    options |= {"memory": run.memory, "scheduler": run.scheduler}
     call_or_print(budwood.align, lambda it: it.lines(), output, run, **options)
 
 
@@ -125,7 +128,7 @@ def compare(
     output: Output = None,
     upper_only: Annotated[Switch, _Scoring] = False,
     shared_rows: Annotated[Switch, _Scoring] = False,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Give the missed and the false pairs of residues, and the identical columns.
 
@@ -145,7 +148,7 @@ def compare(
         Leave out the rows that only one alignment has.
     """
     options: dict[str, Any] = {"reference": reference, "test": test}
-    options |= {"upper_only": upper_only, "shared_rows": shared_rows}
+    options |= {"upper_only": upper_only, "shared_rows": shared_rows, "memory": run.memory}
     call_or_print(budwood.compare_alignments, lambda it: [it.table], output, run, **options)
 
 

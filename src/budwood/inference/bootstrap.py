@@ -9,13 +9,19 @@ from budwood.core.jit import kernel
 from budwood.core.tree import Tree
 from budwood.core.workers import ordered_map
 from budwood.inference.splits import Splits, smaller_side
+from budwood.inference.steps import UNKEPT, Steps
 
 Codes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
 
 def replicates(
-    infer: Callable[[Codes, int], Tree], alignment: Codes, count: int, seed: int, threads: int
+    infer: Callable[[Codes, int], Tree],
+    alignment: Codes,
+    count: int,
+    seed: int,
+    threads: int,
+    steps: Steps = UNKEPT,
 ) -> Iterator[Tree]:
     """Yield `infer(columns drawn with replacement, a seed)`, in an order that threads keep."""
 
@@ -24,7 +30,7 @@ def replicates(
         columns = np.sort(rng.integers(alignment.shape[1], size=alignment.shape[1]))
         return infer(alignment.take(columns, axis=1), int(rng.integers(2**31)))
 
-    return ordered_map(one, range(count), threads)
+    return steps.each("replicate", range(count), lambda rest: ordered_map(one, rest, threads))
 
 
 def supports(

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import Alphabet
 from budwood.core.tree import Tree, row_names, rows_of
-from budwood.inference.distances import pairwise_distances, require_matrices
-from budwood.inference.joining import join_neighbours
+from budwood.inference.distances import pairwise_distances
+from budwood.inference.joining import join_neighbours, link_averages
 from budwood.inference.packing import Codes
 from budwood.likelihood.fit import fit, starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec, Part
 
-_FITTED_ROWS = 200
+FITTED_ROWS = 200
 
 Matrix = NDArray[np.floating]
 
@@ -24,7 +24,6 @@ def nj(matrix: Matrix, names: Sequence[str]) -> Tree:
     count = len(names)
     if count < 3:
         return upgma(matrix, names)
-    require_matrices(count, matrix.itemsize / 2)
     work = np.array(matrix, np.float32 if matrix.dtype == np.float32 else np.float64, order="C")
     parent, length = np.full(2 * count - 2, -1), np.full(2 * count - 2, np.nan)
     join_neighbours(work, work.sum(axis=1, dtype=np.float64), parent, length)
@@ -33,16 +32,11 @@ def nj(matrix: Matrix, names: Sequence[str]) -> Tree:
 
 def upgma(matrix: Matrix, names: Sequence[str]) -> Tree:
     """Return the rooted tree of average linkage, whose tips are all as far from the root."""
-    from scipy.cluster.hierarchy import linkage  # Slow to import.
-    from scipy.spatial.distance import squareform
-
     count = len(names)
-    require_matrices(count, 3 + matrix.itemsize / 4)
     parent, height = np.full(2 * count - 1, -1), np.zeros(2 * count - 1)
-    if count > 1:
-        joins = linkage(squareform(matrix, checks=False), "average")
-        parent[joins[:, :2].astype(np.int64)] = np.arange(count, len(parent))[:, None]
-        height[count:] = joins[:, 2] / 2
+    link_averages(np.array(matrix, np.float64, order="C"), parent, height)
+    order = np.append(np.arange(count), count + np.argsort(height[count:], kind="stable"))
+    parent, height = np.append(np.argsort(order), -1)[parent[order]], height[order]
     length = np.where(parent < 0, np.nan, np.maximum(height[parent] - height, 0))
     return _named(parent, length, names)
 
@@ -55,7 +49,6 @@ def bme(matrix: Matrix, names: Sequence[str]) -> Tree:
     count = len(names)
     if count < 4:
         return nj(matrix, names)
-    require_matrices(count, 10 + matrix.itemsize / 4)
     import skbio.tree  # Slow to import.
 
     # In float32, rounding can make a swap and its reverse both look like gains.
@@ -80,7 +73,7 @@ def fitted_model(
     model, free = starting_model(alignment, alphabet, spec)
     if not free & ~Part.LENGTHS or len(names) < 2:
         return model
-    sample = alignment[np.sort(np.random.default_rng(0).permutation(len(names))[:_FITTED_ROWS])]
+    sample = alignment[np.sort(np.random.default_rng(0).permutation(len(names))[:FITTED_ROWS])]
     matrix = pairwise_distances(sample, alphabet, "jc").matrix
     tree = nj(matrix, row_names(len(sample)))
     rows = rows_of(tree)

@@ -13,7 +13,6 @@ from budwood.core.alphabet import DNA, N_CODES, PROTEIN, Alphabet
 from budwood.core.errors import InputError
 from budwood.core.simd import aligned_zeros
 from budwood.core.workers import ordered_map
-from budwood.inference.memory import require_memory
 from budwood.inference.packing import WORDS, Codes, Words, block_count, pack
 from budwood.inference.pair_kernels import Floats, count_differences, likeliest_lengths
 from budwood.likelihood.fit import count_frequencies
@@ -30,7 +29,7 @@ _GRID = 1024
 _TILE = 16
 _BRIDGES = 512
 
-_Measure = Callable[[int, int], Floats]  # Rows from start to stop, against all before stop.
+_Measure = Callable[[int, int, int], Floats]  # Rows from start to stop, against so many first ones.
 
 
 class Distances(NamedTuple):
@@ -38,15 +37,6 @@ class Distances(NamedTuple):
     method: str
     saturated: int  # Pairs too far apart to measure, which get the method's largest distance.
     disjoint: int  # Pairs with no shared column, which get the shortest way through a third row.
-
-
-def require_matrices(count: int, copies: float) -> None:
-    """Refuse unless there is room for so many float32 matrices."""
-    require_memory(
-        4 * copies * count**2,
-        f"the distances between {count:,} sequences",
-        "use maximum likelihood or parsimony, which need no matrix",
-    )
 
 
 def pairwise_distances(
@@ -57,14 +47,13 @@ def pairwise_distances(
     model: Model | None = None,
     threads: int = 1,
 ) -> Distances:
-    """Method "ml" needs a model. There is room left for a tree to be built from the result."""
+    """Method "ml" needs a model."""
     method, count = method or _OWN[alphabet][0], len(alignment)
     if method not in (known := _EITHER + _OWN[alphabet]):
         raise InputError(
             f"{method!r} is not a distance for {alphabet.name} sequences; "
             f"choose from {', '.join(known)}"
         )
-    require_matrices(count, 2)
     if method == "ml":
         assert model is not None
         measure, ceiling = _by_likelihood(alignment, model), MAX_ML_DISTANCE
@@ -75,7 +64,7 @@ def pairwise_distances(
 
     def fill(start: int) -> tuple[int, int]:
         stop = min(start + _TILE, count)
-        tile = measure(start, stop)
+        tile = measure(start, stop, stop)
         corner = np.tril(tile[:, start:], -1)
         tile[:, start:] = corner
         found = np.count_nonzero(tile >= ceiling), np.count_nonzero(np.isnan(tile))
@@ -88,6 +77,16 @@ def pairwise_distances(
     if disjoint:
         _bridge(matrix)
     return Distances(matrix, method, int(saturated), int(disjoint))
+
+
+def differences_between(some: Codes, others: Codes, alphabet: Alphabet, threads: int) -> Floats:
+    """Return (some, others): the share of columns that differ; NaN where a pair shares none."""
+    measure, end = _by_formula(np.vstack([some, others]), alphabet, "p"), len(some) + len(others)
+
+    def tile(start: int) -> Floats:
+        return measure(start, min(start + _TILE, end), len(some))
+
+    return np.vstack(list(ordered_map(tile, range(len(some), end, _TILE), threads))).T
 
 
 def _packed(alignment: Codes, planes: np.ndarray) -> Words:
@@ -106,8 +105,8 @@ def _by_formula(alignment: Codes, alphabet: Alphabet, method: str) -> _Measure:
     if method in ("f81", "f84", "tn93"):
         frequencies = [max(it, MIN_FREQUENCY) for it in count_frequencies(alignment, alphabet)]
 
-    def measure(start: int, stop: int) -> Floats:
-        counts = np.empty((4, stop - start, stop), np.float32)
+    def measure(start: int, stop: int, others: int) -> Floats:
+        counts = np.empty((4, stop - start, others), np.float32)
         count_differences(packed, planes.shape[1], start, counts)
         with np.errstate(divide="ignore", invalid="ignore"):
             tile = counts[1] if method == "mismatches" else _correct(method, counts, frequencies)
@@ -160,8 +159,8 @@ def _by_likelihood(alignment: Codes, model: Model) -> _Measure:
     if model.alphabet is DNA:
         packed = _packed(alignment, np.eye(N_CODES, size, dtype=np.bool_))
 
-    def measure(start: int, stop: int) -> Floats:
-        tile = np.empty((stop - start, stop), np.float32)
+    def measure(start: int, stop: int, others: int) -> Floats:
+        tile = np.empty((stop - start, others), np.float32)
         likeliest_lengths(packed, codes, size, *tables, start, tile)
         return tile
 

@@ -1,6 +1,6 @@
-"""Neighbour joining (Saitou and Nei 1987), exactly, in close to quadratic time.
+"""Neighbour joining (Saitou and Nei 1987) and average linkage, in close to quadratic time.
 
-The pair to join has the least d(i, j) - u(i) - u(j), where u is a row's sum over n - 2. A join
+Neighbours have the least d(i, j) - u(i) - u(j), where u is a row's sum over n - 2. A join
 moves every u very little, so a row's last minimum, less the most that any u has risen since, is a
 lower bound, and only the few rows whose bound could win are read again.
 """
@@ -92,3 +92,42 @@ def join_neighbours(
         left, right = (row + 1) % 3, (row + 2) % 3
         twice = np.float64(matrix[row, left]) + matrix[row, right] - matrix[left, right]
         parent[node[row]], length[node[row]] = 2 * tips - 3, max(twice / 2, 0.0)
+
+
+@kernel
+def link_averages(
+    matrix: NDArray[np.float64], parent: NDArray[np.int64], height: NDArray[np.float64]
+) -> None:
+    """Fill in a tree whose first nodes are the tips; the matrix is used up.
+
+    A chain of nearest neighbours ends in a pair that may be joined at once (Murtagh 1983). SciPy
+    does the same, but takes longer to import than a small alignment takes to make.
+    """
+    tips = len(matrix)
+    node, size, chain = np.empty(tips, np.int64), np.empty(tips), np.empty(tips, np.int64)
+    for row in range(tips):
+        node[row], size[row], matrix[row, row] = row, 1.0, np.inf
+    links = unjoined = 0
+    for new in range(tips, 2 * tips - 1):
+        while size[unjoined] == 0:
+            unjoined += 1
+        if links == 0:
+            chain[0], links = unjoined, 1
+        while True:
+            last = chain[links - 1]
+            before = nearest = chain[max(links - 2, 0)]
+            least = matrix[last, before]
+            for row in range(tips):
+                if matrix[last, row] < least and size[row] > 0:
+                    nearest, least = row, matrix[last, row]
+            if nearest == before:
+                break
+            chain[links], links = nearest, links + 1
+        gone, kept, links = min(last, before), max(last, before), links - 2
+        parent[node[gone]] = parent[node[kept]] = new
+        node[kept], height[new], both = new, least / 2, size[gone] + size[kept]
+        for row in range(tips):
+            if size[row] > 0:
+                mean = (size[gone] * matrix[gone, row] + size[kept] * matrix[kept, row]) / both
+                matrix[kept, row] = matrix[row, kept] = mean
+        size[gone], size[kept] = 0.0, both

@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_memory
 from budwood.core.sequences import Batch
 from budwood.formats.files import FilePath
 from budwood.jobs.sequences import Sequences, SequenceSource, load_sequences
+from budwood.jobs.sources import is_path
+from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import check_same_names
-from budwood.jobs.tree.outputs import check_files, format_table, write_files
+from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.msa.compare import Agreement, compare
 
 _SHARES = ("missed", "false", "error", "identical")
+_RESIDUE_BYTES = 30
 _SPELLING = bytes(range(256)).upper().replace(b"U", b"T")
 
 
@@ -34,6 +38,7 @@ def compare_alignments(
     *,
     upper_only: bool = False,
     shared_rows: bool = False,
+    memory: Memory = None,
     force: bool = False,
 ) -> CompareAlignmentsResult:
     """Count the pairs of residues that `test` misses or adds, and the columns that it has whole.
@@ -42,6 +47,9 @@ def compare_alignments(
     case are not scored. With `shared_rows`, rows that only one alignment has are left out.
     """
     check_files(output, force=force)
+    protect_inputs([output], filter(is_path, (reference, test)))
+    budget = memory_budget(memory)
+    check_sizes(budget, reference, test)
     ours, theirs = load_sequences(reference, "the reference"), load_sequences(test, "the test")
     if not shared_rows:
         advice = " (--shared-rows leaves these out)"
@@ -52,6 +60,10 @@ def compare_alignments(
     ours, theirs = (
         it.take([row for row in it.by_name if it.names[row] in shared]) for it in (ours, theirs)
     )
+    letters = sum(len(row) for row in ours.rows + theirs.rows)
+    residues = sum(len(row) - row.count(b"-") for row in ours.rows)
+    need = PROCESS_BYTES + 2 * letters + _RESIDUE_BYTES * residues
+    require_memory(need, budget, f"comparing alignments of {residues:,} residues")
     msas, ours = (ours.msa(), theirs.msa()), ours.ungapped()
     _check_residues(ours, theirs.ungapped())
     scored = Batch.join(ours.rows).data < ord("a") if upper_only else None

@@ -27,13 +27,15 @@ class Gamma:
 
     def categories(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return rates and weights, each up to a factor."""
-        from scipy.special import gammainc, gammaincinv  # Slow to import, and often unused.
+        from budwood.likelihood.incomplete_gamma import gamma_quantiles  # It needs Numba.
 
         if self.median:
-            rates = gammaincinv(self.shape, (np.arange(self.count) + 0.5) / self.count)
+            rates = gamma_quantiles(float(self.shape), (np.arange(self.count) + 0.5) / self.count)[
+                0
+            ]
         else:
-            cuts = gammaincinv(self.shape, np.linspace(0, 1, self.count + 1))
-            rates = np.diff(gammainc(self.shape + 1, cuts))
+            below = gamma_quantiles(float(self.shape), np.arange(1, self.count) / self.count)[1]
+            rates = np.diff(np.concatenate([[0.0], below, [1.0]]))
         return rates, np.ones(self.count)
 
     def __str__(self) -> str:

@@ -1,12 +1,13 @@
 """An alignment as the column of each residue, which takes no room for gaps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import GAP
-from budwood.core.sequences import gather, offsets_of, owners
+from budwood.core.sequences import Batch, gather, offsets_of, owners
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,6 +26,10 @@ class Msa:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> NDArray[np.int32]:
+        """Return the columns of a row's residues."""
+        return self.columns[self.offsets[row] : self.offsets[row + 1]]
 
     def rows(self, data: NDArray[np.uint8], gap: int = GAP) -> NDArray[np.uint8]:
         """Lay out the batch's codes or letters as a matrix."""
@@ -45,6 +50,28 @@ class Msa:
         used = self.occupancy() > 0
         renumbered = (np.cumsum(used) - 1).astype(np.int32)
         return Msa(renumbered[self.columns], self.offsets, int(used.sum()))
+
+
+def nest(
+    whole: Msa, parts: Sequence[Msa], rows: Sequence[NDArray[np.int64]], offsets: NDArray[np.int64]
+) -> Msa:
+    """Row i of `whole` aligns the columns of `parts[i]`, which holds the batch's `rows[i]`."""
+    columns = np.empty(offsets[-1], np.int32)
+    for number, (part, own) in enumerate(zip(parts, rows, strict=True)):
+        columns[gather(offsets, own)[0]] = whole[number][part.columns]
+    return Msa(columns, offsets, whole.width)
+
+
+def masked_rows(
+    sequences: Batch, msa: Msa, mask: NDArray[np.bool_], rows: NDArray[np.int64] | None = None
+) -> NDArray[np.uint8]:
+    """Lay out some rows, or all, in some columns, and never in the others."""
+    rows = np.arange(len(msa)) if rows is None else rows
+    place, laid = np.cumsum(mask) - 1, np.full((len(rows), mask.sum()), GAP, np.uint8)
+    for line, row in zip(laid, rows.tolist(), strict=True):
+        kept = mask[msa[row]]
+        line[place[msa[row][kept]]] = sequences[row][kept]
+    return laid
 
 
 def informative_columns(msa: Msa) -> NDArray[np.bool_]:

@@ -25,9 +25,9 @@ _SKETCH_BITS = 4096
 _CHUNK = 100_000  # Residues.
 
 
-def chunks(sequences: Batch, rows: Rows) -> list[Rows]:
+def chunks(sequences: Batch, rows: Rows, residues: int = _CHUNK) -> list[Rows]:
     """Cut the rows into runs with few residues."""
-    run = np.cumsum(sequences.lengths[rows]) // _CHUNK
+    run = np.cumsum(sequences.lengths[rows]) // residues
     return np.split(rows, np.flatnonzero(np.diff(run)) + 1) if len(rows) else []
 
 

@@ -9,7 +9,7 @@ from budwood.core.jit import kernel
 from budwood.msa.chains import best_chain
 from budwood.msa.sparse import Floats, Indices, Sparse
 
-MOST_CELLS = 200_000_000  # Four bytes each.
+MOST_CELLS = 200_000_000
 _REACH = 30  # Residues by which a column may leave its earlier place.
 _SLACK = 20  # So many chance words in a row cannot mislead the band.
 
@@ -36,7 +36,7 @@ def chain_words(rows: Words, columns: Words) -> Indices:
 def band_along(partner: Indices, width: int) -> Indices:
     """Return the first column that each row may match, and the one after its last."""
     band, height = _around(partner, width), len(partner)
-    if (band[:, 1] - band[:, 0]).sum() > MOST_CELLS:
+    if area(band) > MOST_CELLS:
         known, reach = np.flatnonzero(partner >= 0), MOST_CELLS // (2 * height)
         middle = np.interp(np.arange(height), [-1, *known, height], [0, *partner[known], width - 1])
         band[:, 0] = np.maximum(band[:, 0], middle - reach)
@@ -44,15 +44,21 @@ def band_along(partner: Indices, width: int) -> Indices:
     return band
 
 
-def band_around(rows: NDArray[np.integer], columns: NDArray[np.integer], filled: Floats) -> Indices:
+def area(band: Indices) -> int:
+    return int((band[:, 1] - band[:, 0]).sum())
+
+
+def band_around(
+    rows: NDArray[np.integer], columns: NDArray[np.integer], filled: Floats, reach: int = _REACH
+) -> Indices:
     """Take where both sides' columns lie in an alignment, and how full the second side's are."""
     passed = np.cumsum(filled)
     # A row reaches to its neighbours' places, so that a path can cross a long gap.
     here = passed[np.minimum(np.searchsorted(columns, rows), len(columns) - 1)]
-    before, after = np.append(here[0], here[:-1]), np.append(here[1:], here[-1])
-    return np.searchsorted(passed, np.column_stack([before - _REACH, after + _REACH])).astype(
-        np.int32
-    )
+    band = np.empty((len(rows), 2), np.int32)
+    band[:, 0] = np.searchsorted(passed, np.append(here[0], here[:-1]) - reach)
+    band[:, 1] = np.searchsorted(passed, np.append(here[1:], here[-1]) + reach)
+    return band
 
 
 @kernel

@@ -2,25 +2,32 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.sequences import Batch, gather, offsets_of
+from budwood.core.choices import Decomposition, Merger
+from budwood.core.sequences import Batch, offsets_of
 from budwood.core.tree import Tree, rows_of
-from budwood.core.workers import ordered_map
+from budwood.core.workers import Workers
 from budwood.ensemble.decompose import centroid_subsets
-from budwood.msa.alignment import Msa
+from budwood.msa.alignment import Msa, nest
 from budwood.msa.chains import best_chain, interleave
-from budwood.msa.guide import Pair, nearest_across
+from budwood.msa.following import follow
+from budwood.msa.guide import nearest_across, numbered
+from budwood.msa.means import Means
 from budwood.msa.profile import Profile
-from budwood.msa.progressive import REGION_SIZE, align_along, follow, merge_along
+from budwood.msa.progressive import align_along
 from budwood.msa.scoring import Scoring
 
-Decomposition = Literal["clades", "centroid", "longest"]
-Merger = Literal["progressive", "transitivity"]
 Aligner = Callable[[Batch], Msa]
+
+
+class _Way(NamedTuple):
+    scoring: Scoring
+    aligner: Aligner | None
+    consistent: bool
 
 
 def cut(tree: Tree, how: Decomposition, size: int) -> NDArray[np.int64]:
@@ -62,38 +69,30 @@ def align_in_subsets(
     merger: Merger,
     *,
     consistent: bool,
-    threads: int,
+    means: Means,
 ) -> Msa:
     """`subset` goes by the tree's tips."""
-    rows = rows_of(tree)
-
-    def align(number: int) -> tuple[Msa, Profile]:
-        own, subtree = sequences.take(rows[subset == number]), _numbered(tree, subset == number)
-        if aligner is not None and len(own) > 1:
-            msa = aligner(own).squeezed()
-        else:
-            msa = align_along(own, subtree, scoring, consistent=consistent).msa
-        return msa, deque(follow(own, msa, subtree, scoring), maxlen=1)[0][1]
-
-    parts, profiles = zip(*ordered_map(align, range(subset.max() + 1), threads), strict=True)
-    offsets = offsets_of(np.array([part.width for part in parts]))
+    every, rows, tasks = rows_of(tree), [], []
+    for number in range(subset.max() + 1):
+        rows.append(every[subset == number])
+        tasks.append((sequences.take(rows[-1]), numbered(tree.keep_tips(subset == number)[0])))
+    aligned = means.map("subset", _align_subset, _Way(scoring, aligner, consistent), tasks)
+    parts, profiles = zip(*aligned, strict=True)
     between = _tree_of_subsets(tree, subset)
     if merger == "progressive":
-        tip = profiles.__getitem__
-        whole = merge_along(tip, offsets, between, scoring, consistent, REGION_SIZE, threads).msa
+        whole = align_along(profiles, between, scoring, consistent=consistent, means=means).msa
     else:
-        whole = _merge_by_transitivity(profiles, offsets, between, scoring, threads)
-    columns = np.empty(len(sequences.data), np.int32)
-    for number, part in enumerate(parts):
-        residues = gather(sequences.offsets, rows[subset == number])[0]
-        columns[residues] = whole.columns[offsets[number] + part.columns]
-    return Msa(columns, sequences.offsets, whole.width)
+        whole = _merge_by_transitivity(profiles, between, scoring, means.workers)
+    return nest(whole, parts, rows, sequences.offsets)
 
 
-def _numbered(tree: Tree, wanted: NDArray[np.bool_]) -> Tree:
-    """Prune, and name the tips 0, 1 and so on."""
-    pruned = tree.keep_tips(wanted)[0]
-    return Tree(pruned.parent, pruned.length, [str(max(row, 0)) for row in pruned.row.tolist()])
+def _align_subset(way: _Way, task: tuple[Batch, Tree]) -> tuple[Msa, Profile]:
+    sequences, tree = task
+    if way.aligner is not None and len(sequences) > 1:
+        msa = way.aligner(sequences).squeezed()
+    else:
+        msa = align_along(sequences, tree, way.scoring, consistent=way.consistent).msa
+    return msa, deque(follow(sequences, msa, tree, way.scoring), maxlen=1)[0].profile
 
 
 def _tree_of_subsets(tree: Tree, subset: NDArray[np.int64]) -> Tree:
@@ -109,23 +108,15 @@ def _tree_of_subsets(tree: Tree, subset: NDArray[np.int64]) -> Tree:
 
 
 def _merge_by_transitivity(
-    profiles: tuple[Profile, ...],
-    offsets: NDArray[np.int64],
-    between: Tree,
-    scoring: Scoring,
-    threads: int,
+    profiles: tuple[Profile, ...], between: Tree, scoring: Scoring, workers: Workers
 ) -> Msa:
     """Align neighbours along a spanning tree; columns that are linked become one."""
-
-    def align(edge: Pair) -> NDArray[np.int32]:
-        first, second = (scoring.raised(profiles[end], edge.distance / 2) for end in edge[:2])
-        return best_chain(scoring.match(first, second)[0])
-
     edges = nearest_across(between)[::-1]  # From the root down, each brings in one new subset.
+    pairs = ((profiles[old], profiles[new], distance) for old, new, distance in edges)
     top = edges[0].near if edges else 0
     width = profiles[top].width
     frames = {top: np.arange(width)}
-    for (old, new, _), found in zip(edges, ordered_map(align, edges, threads), strict=True):
+    for (old, new, _), found in zip(edges, workers.map(_align_pair, scoring, pairs), strict=True):
         partner = np.full(width, -1, np.int32)
         partner[frames[old]] = found
         sources = interleave(partner, profiles[new].width, False)
@@ -133,4 +124,9 @@ def _merge_by_transitivity(
         frames = {number: moved[frame] for number, frame in frames.items()} | {new: added}
         width = sources.shape[1]
     columns = np.concatenate([frames[number] for number in range(len(profiles))])
-    return Msa(columns.astype(np.int32), offsets, width)
+    return Msa(columns.astype(np.int32), offsets_of(np.array([it.width for it in profiles])), width)
+
+
+def _align_pair(scoring: Scoring, pair: tuple[Profile, Profile, float]) -> NDArray[np.int32]:
+    first, second = (scoring.raised(profile, pair[2] / 2) for profile in pair[:2])
+    return best_chain(scoring.match(first, second)[0])

@@ -1,5 +1,6 @@
 """Align further sequences to a backbone through its ensemble of HMMs, as UPP does."""
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,17 @@ from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch, gather
 from budwood.core.tree import Tree
-from budwood.core.workers import run_all
 from budwood.ensemble.align import align
 from budwood.ensemble.band import align_along
 from budwood.ensemble.ensemble import Ensemble, build_ensemble
 from budwood.ensemble.viterbi import IMPOSSIBLE, Matrix, Profiles, fill, new_matrix
 from budwood.msa.backbone import Rows, chunks
+from budwood.msa.means import Means
 from budwood.msa.pieces import add_pieces
 from budwood.msa.strands import turn
+
+_BATCHES = 64  # Enough to share out evenly, unless their size is then outside these residues:
+_SMALLEST_BATCH, LARGEST_BATCH = 10_000, 500_000
 
 
 class Draft(NamedTuple):
@@ -37,40 +41,62 @@ class Draft(NamedTuple):
         return self.columns[self.sequences.offsets[row] : self.sequences.offsets[row + 1]]
 
 
+class _Added(NamedTuple):
+    columns: NDArray[np.int32]  # Of the residues once the reversed sequences are turned round.
+    reversed: NDArray[np.bool_]
+    unrelated: NDArray[np.bool_]
+
+
+class _Target(NamedTuple):
+    ensemble: Ensemble
+    width: int
+    orient: bool
+
+
 def add_rows(
     draft: Draft,
     rows: Rows,
-    tree: Tree,
-    backbone: NDArray[np.uint8],
+    backbone: Callable[[], tuple[Tree, NDArray[np.uint8]]],
     alphabet: Alphabet,
     *,
     orient: bool,
-    threads: int,
+    means: Means,
 ) -> None:
-    """Give the rows the columns of a backbone, whose rows follow the tree's tips."""
-    ensemble = build_ensemble(tree, backbone, alphabet, threads=threads)
+    """Give the rows the columns of a backbone: a tree, and rows that follow its tips."""
 
-    def add(chunk: Rows) -> None:
-        queries = draft.sequences.take(chunk)
-        found = align(ensemble, queries)
-        opposed = found.strand < 0
-        accepted = found.homologous & (orient | ~opposed)
-        draft.reversed[chunk] = accepted & opposed
-        turn(draft.sequences, chunk[accepted & opposed])
-        for at, row in enumerate(chunk.tolist()):
-            if accepted[at]:
-                path = found.columns[queries.offsets[at] : queries.offsets[at + 1]]
-                draft.of_row(row)[:] = path[:: found.strand[at]]
-            elif queries[at].min(initial=UNKNOWN) < UNKNOWN:
-                draft.unrelated[row] = True
-                _align_anyway(ensemble, queries[at], draft.of_row(row))
-        related = chunk[accepted]
-        positions = gather(draft.sequences.offsets, related)[0]
-        columns = draft.columns[positions]
-        add_pieces(ensemble, draft.sequences.take(related), columns, backbone.shape[1])
-        draft.columns[positions] = columns
+    def run(rest: Sequence[Rows]) -> Iterator[_Added]:
+        tree, aligned = backbone()
+        ensemble = build_ensemble(tree, aligned, alphabet, threads=means.threads)
+        target = _Target(ensemble, aligned.shape[1], orient)
+        return means.workers.map(_add, target, map(draft.sequences.take, rest))
 
-    run_all(add, chunks(draft.sequences, rows), threads)
+    size = np.clip(draft.sequences.lengths[rows].sum() // _BATCHES, _SMALLEST_BATCH, LARGEST_BATCH)
+    batches = chunks(draft.sequences, rows, int(size))
+    for batch, added in zip(batches, means.steps.each("added", batches, run), strict=True):
+        draft.columns[gather(draft.sequences.offsets, batch)[0]] = added.columns
+        draft.reversed[batch], draft.unrelated[batch] = added.reversed, added.unrelated
+        turn(draft.sequences, batch[added.reversed])
+
+
+def _add(target: _Target, queries: Batch) -> _Added:
+    ensemble, draft = target.ensemble, Draft.of(queries)
+    found = align(ensemble, queries)
+    accepted = found.homologous & (target.orient | (found.strand >= 0))
+    draft.reversed[:] = accepted & (found.strand < 0)
+    turn(draft.sequences, np.flatnonzero(draft.reversed))
+    for row in range(len(queries)):
+        if accepted[row]:
+            path = found.columns[queries.offsets[row] : queries.offsets[row + 1]]
+            draft.of_row(row)[:] = path[:: found.strand[row]]
+        elif queries[row].min(initial=UNKNOWN) < UNKNOWN:
+            draft.unrelated[row] = True
+            _align_anyway(ensemble, queries[row], draft.of_row(row))
+    related = np.flatnonzero(accepted)
+    positions = gather(queries.offsets, related)[0]
+    columns = draft.columns[positions]
+    add_pieces(ensemble, draft.sequences.take(related), columns, target.width)
+    draft.columns[positions] = columns
+    return _Added(draft.columns, draft.reversed, draft.unrelated)
 
 
 def _align_anyway(ensemble: Ensemble, query: NDArray[np.uint8], path: NDArray[np.int32]) -> None:

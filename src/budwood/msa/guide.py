@@ -11,14 +11,15 @@ from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, rows_of
 from budwood.inference.distance_trees import upgma
-from budwood.inference.distances import pairwise_distances
+from budwood.inference.distances import differences_between, pairwise_distances
 from budwood.inference.rooting import depths, midpoint_spot, reroot, resolve_polytomies, unroot
 from budwood.msa.parameters import PARAMETERS
 from budwood.msa.sparse import Floats
 from budwood.msa.subsequences import Rows, common_lengths
 
-_MOST_COMPARED = 2500  # Sequences, each with every other.
+MOST_COMPARED = 2500  # Sequences, each with every other.
 _SEEDS = 600
+_BLOCK = 64  # Rows of distances that are worked out together.
 _USUAL_EDGE, _LONGEST_EDGE = 0.1, 3.0
 
 _Measure = Callable[[Rows, Rows | None], Floats]  # From some rows to others, or to each other.
@@ -31,9 +32,29 @@ def tip_rows(tree: Tree) -> Rows:
     return row
 
 
-def joins(tree: Tree) -> NDArray[np.int32]:
+def children_of(tree: Tree) -> dict[int, list[int]]:
     """Return the two children of each inner node, in post-order."""
-    return tree.children.reshape(-1, 2)
+    inner, pairs = np.flatnonzero(tree.row < 0), tree.children.reshape(-1, 2)
+    return dict(zip(inner.tolist(), pairs.tolist(), strict=True))
+
+
+def numbered(tree: Tree) -> Tree:
+    """Name the tips 0, 1 and so on."""
+    return Tree(tree.parent, tree.length, [str(row) * (row >= 0) for row in tree.row.tolist()])
+
+
+def split_at_clades(tree: Tree, size: int) -> tuple[Tree, list[Tree]]:
+    """Return the tree above the largest clades of up to `size` tips, and those; all numbered."""
+    start, stop = tree.tip_span
+    large = stop - start > size
+    kept = np.flatnonzero(np.append(large[tree.parent[:-1]], True))
+    parent = np.append(np.searchsorted(kept, tree.parent[kept[:-1]]), -1).astype(np.int32)
+    clades = []
+    for top in kept[~large[kept]].tolist():
+        first = tree.tips[start[top]]
+        own = np.append(tree.parent[first:top] - first, -1).astype(np.int32)
+        clades.append(numbered(Tree(own, tree.length[first : top + 1], ())))
+    return numbered(Tree(parent, tree.length[kept], ())), clades
 
 
 class Pair(NamedTuple):
@@ -70,21 +91,20 @@ def as_guide(tree: Tree) -> Tree:
 def tree_from_rows(alignment: NDArray[np.uint8], alphabet: Alphabet, threads: int) -> Tree:
     limit = 0.8 if alphabet is DNA else 0.95
 
-    def square(rows: Rows) -> Floats:
-        differing = pairwise_distances(alignment[rows], alphabet, "p", threads=threads).matrix
-        return -limit * np.log1p(-np.minimum(differing / limit, 0.97))
-
     def measure(rows: Rows, others: Rows | None) -> Floats:
         if others is None:
-            return square(rows)
-        parts = np.array_split(others, 1 + len(others) // len(rows))
-        return np.hstack([square(np.append(rows, it))[: len(rows), len(rows) :] for it in parts])
+            differing = pairwise_distances(alignment[rows], alphabet, "p", threads=threads).matrix
+        else:
+            differing = differences_between(alignment[rows], alignment[others], alphabet, threads)
+        return -limit * np.log1p(-np.fmin(differing / limit, 0.97))
 
     return _by_average_linkage(len(alignment), measure)
 
 
 def tree_from_sequences(sequences: Batch, alphabet: Alphabet, threads: int) -> Tree:
-    return _by_average_linkage(len(sequences), partial(_distances, sequences, alphabet, threads))
+    return _by_average_linkage(
+        len(sequences), partial(rough_distances, sequences, alphabet, threads)
+    )
 
 
 def _by_average_linkage(count: int, measure: _Measure) -> Tree:
@@ -95,7 +115,7 @@ def _by_average_linkage(count: int, measure: _Measure) -> Tree:
     while pending:
         rows, above, room = pending.pop()
         seeds, groups = rows, dict[str, Rows]()
-        if len(rows) > _MOST_COMPARED:
+        if len(rows) > MOST_COMPARED:
             seeds, groups = _around_seeds(rows, measure)
         tree = upgma(measure(seeds, None), list(map(str, seeds)))
         parent = np.append(tree.parent[:-1] + len(labels), above)
@@ -119,16 +139,23 @@ def _around_seeds(rows: Rows, measure: _Measure) -> tuple[Rows, dict[str, Rows]]
     return seeds, {str(seed): rows[nearest == at] for at, seed in enumerate(seeds.tolist())}
 
 
-def _distances(
+def rough_distances(
     sequences: Batch, alphabet: Alphabet, threads: int, rows: Rows, others: Rows | None
 ) -> Floats:
     """Estimate substitutions per site, roughly, from the longest common subsequences."""
     common = common_lengths(sequences, rows, others, threads)
     lengths = sequences.lengths.astype(np.float32)
-    pair = lengths[rows, None], lengths[rows if others is None else others]
-    short, long = np.minimum(*pair), np.maximum(*pair)
-    # What unrelated sequences have in common, by the Bernoulli matching model.
+    theirs = lengths[rows if others is None else others]
     match = PARAMETERS[alphabet].chance_match
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        common[block] = _from_common(common[block], lengths[rows[block], None], theirs, match)
+    return common
+
+
+def _from_common(common: Floats, own: Floats, theirs: Floats, match: float) -> Floats:
+    short, long = np.minimum(own, theirs), np.maximum(own, theirs)
+    # What unrelated sequences have in common, by the Bernoulli matching model.
     useful = np.minimum(long, short / match)
     chance = (2 * np.sqrt(match * short * useful) - match * (short + useful)) * (0.95 / (1 - match))
     similarity = np.clip((common - chance) / (np.sqrt(short * long) - chance), 0, 1)

@@ -78,6 +78,5 @@ def _within_slot(runs: Batch, alphabet: Alphabet, *, flush_right: bool) -> NDArr
         widest = max(widest, msa.width)
         for run, first in zip(telling.tolist(), copy_of.tolist(), strict=True):
             if (at := place.get(first)) is not None:
-                own = msa.columns[msa.offsets[at] : msa.offsets[at + 1]]
-                columns[runs.offsets[run] : runs.offsets[run + 1]], spans[run] = own, msa.width
+                columns[runs.offsets[run] : runs.offsets[run + 1]], spans[run] = msa[at], msa.width
     return columns + np.repeat(widest - spans, lengths) if flush_right else columns

@@ -6,7 +6,7 @@ that, the sides are compared again with gaps that are cheap to extend, and the b
 
 import numpy as np
 
-from budwood.msa.band import Words, band_along, chain_words
+from budwood.msa.band import Words, area, band_along, chain_words
 from budwood.msa.pair_hmm import CLOSE, LONG, SKIP, Side, Striped, posteriors, stripe
 from budwood.msa.sparse import Indices, Sparse
 
@@ -17,13 +17,22 @@ _BETTER = 10.0  # In log odds.
 
 
 def match_sides(
-    rows: Side, columns: Side, striped: Striped, words: tuple[Words | None, Words | None]
+    rows: Side,
+    columns: Side,
+    striped: Striped,
+    words: tuple[Words | None, Words | None],
+    known: Indices | None = None,
 ) -> tuple[Sparse, float]:
-    """Return the posteriors and the log odds of homology. `striped` is made from `columns`."""
+    """Return the posteriors and the log odds of homology. `striped` is made from `columns`.
+
+    A `known` band serves where the words give no narrower one.
+    """
     if words[0] is None or words[1] is None:
-        return posteriors(rows, striped)
+        return posteriors(rows, striped, known)
     partner = chain_words(words[0], words[1])
     band = band_along(partner, striped.width)
+    if known is not None:
+        band = min(band, known, key=area)
     found, score = posteriors(rows, striped, band)
     if _misses_a_run(found, partner):
         again = posteriors(_lengthened(rows), stripe(_lengthened(columns)), band)

@@ -8,6 +8,9 @@ all its columns and the `CLOSE` of its last. `HEAD` and `TAIL` weigh the first a
 The backward pass is the forward pass over both profiles reversed. Rows are rescaled to stay within
 float32. A path may also jump to any cell of a later row, at a tiny weight. So no cell underflows,
 and a gap of thousands of columns has a bounded cost.
+
+A large matrix is held a stretch of rows at a time: the forward pass keeps its state at the start of
+each, and is repeated there when the backward pass arrives.
 """
 
 from typing import Any, NamedTuple
@@ -36,11 +39,14 @@ HEAD, TAIL, STAY, OPEN, SKIP, CLOSE = range(6)
 LONG = 3
 GAP_PLANES = 9
 LEAST = 0.01  # Smaller posteriors are left out.
+HELD_CELLS = 7_000_000  # Four bytes each; a larger block would be paged in afresh every time.
 
 # Planes of a block of the striped profile; a gap has its opening, closing and five scan factors.
 _SHORT_GAP, _LONG_GAP, _ODDS = 3, 10, 17
 _TOP = 2.0**90
 _JUMP = 2.0**-180
+# What a pass carries from one stretch to the next, beside its last row.
+_MATCHED, _SHORT_SUM, _LONG_SUM, _EARLIER, _ENDED, _UNIT, _FACTOR, _CLEARED, _ENTRY = range(9)
 
 
 class Side(NamedTuple):
@@ -66,7 +72,7 @@ def posteriors(rows: Side, columns: Striped, band: Indices | None = None) -> tup
     if band is None:
         band = np.empty((len(rows.gaps), 2), np.int32)
         band[:] = 0, columns.width
-    offsets, matched, chances, score = _posteriors(*rows, columns.blocks, band)
+    offsets, matched, chances, score = _posteriors(*rows, columns.blocks, band, HELD_CELLS)
     return Sparse(offsets, matched, chances, columns.width), score
 
 
@@ -159,22 +165,21 @@ def _odds(
 
 @routine
 def _sweep(
-    states: Any, gaps: Any, blocks: Any, band: Any, turned: int, weight: float, cells: Any,
-    scales: Any, used: Any, work: Any, offsets: Any, columns: Any, values: Any,
-) -> float:  # fmt: skip
-    """Going forward, fill `cells` and `scales` and return the paths' weight in the last scale.
+    states: Any, gaps: Any, blocks: Any, band: Any, top: int, bottom: int, turned: int, cells: Any,
+    scales: Any, used: Any, work: Any, carried: Any, offsets: Any, columns: Any, values: Any,
+) -> None:  # fmt: skip
+    """Pass over the rows from `top` to `bottom`. Going forward, fill `cells` and `scales`.
 
     Going back, list the posteriors, from the end of `columns` and `values`.
     """
-    height, size, stride = len(gaps), blocks.shape[1], blocks.shape[2] * LANES
+    size, stride = blocks.shape[1], blocks.shape[2] * LANES
     base, zero = turned * size * stride, splat(np.float32(0), LANES)
-    for at in range(0, 5 * size * LANES, LANES):
-        store(work, at, zero)
-    matched = short_sum = long_sum = earlier = ended = 0.0
-    unit, factor, cleared = _TOP, 1 / (_TOP * weight), 0
-    cell, entry = (len(cells) if turned else 0), len(columns)
-    for step in range(height):
-        row = height - 1 - step if turned else step
+    matched, short_sum, long_sum = carried[_MATCHED], carried[_SHORT_SUM], carried[_LONG_SUM]
+    earlier, ended = carried[_EARLIER], carried[_ENDED]
+    unit, factor, cleared = carried[_UNIT], carried[_FACTOR], np.int64(carried[_CLEARED])
+    cell, entry = (len(cells) if turned else 0), np.int64(carried[_ENTRY])
+    for step in range(bottom - top):
+        row = bottom - 1 - step if turned else top + step
         first, stop = band[row, 0] // LANES, -(-band[row, 1] // LANES)
         if turned:
             first, stop = size - stop, size - first
@@ -241,29 +246,51 @@ def _sweep(
         else:
             ended = ended * scale + tail * np.float64(total(end_sum))
             scales[row] = scale
-    return ended
+    carried[_MATCHED], carried[_SHORT_SUM], carried[_LONG_SUM] = matched, short_sum, long_sum
+    carried[_EARLIER], carried[_ENDED], carried[_UNIT] = earlier, ended, unit
+    carried[_FACTOR], carried[_CLEARED], carried[_ENTRY] = factor, cleared, entry
 
 
 @kernel
 def _posteriors(
-    states: Floats, gaps: Floats, blocks: Floats, band: Indices
+    states: Floats, gaps: Floats, blocks: Floats, band: Indices, held: int
 ) -> tuple[NDArray[np.int64], Indices, Floats, float]:
-    height, area = len(gaps), 0
+    height, last, largest = len(gaps), 0, 0
+    tops, areas = np.zeros(height + 1, np.int64), np.zeros(height, np.int64)  # By stretch.
     for row in range(height):
-        area += (-(-band[row, 1] // LANES) - band[row, 0] // LANES) * LANES
-    cells, scales = np.empty(area + LANES, np.float32), np.empty(height)
-    cells = cells[_on_a_line(cells) :][:area]
-    work = np.empty((5 * blocks.shape[1] + 6) * LANES, np.float32)
+        area = (-(-band[row, 1] // LANES) - band[row, 0] // LANES) * LANES
+        last += areas[last] > 0 and areas[last] + area > held
+        tops[last + 1], areas[last] = row + 1, areas[last] + area
+        largest = max(largest, areas[last])
+    cells, scales = np.empty(largest + LANES, np.float32), np.empty(height)
+    cells = cells[_on_a_line(cells) :]
+    # A state for each stretch, and one more for the way back. The last stretch's runs ahead.
+    span, back = 5 * (blocks.shape[1] + 1) * LANES, last + 1
+    work, carried = np.zeros((back + 1) * span + LANES, np.float32), np.zeros((back + 1, 9))
     work = work[_on_a_line(work) :]
     used, offsets = np.empty(states.shape[1] + 1, np.int64), np.empty(height + 1, np.int64)
     columns, values = np.empty(48 * height, np.int32), np.empty(48 * height, np.float32)
-    offsets[height], weight = len(columns), 1.0
-    for turned in range(2):
-        weight = _sweep(
-            states, gaps, blocks, band, turned, weight, cells, scales, used, work, offsets,
+    offsets[height] = carried[back, _ENTRY] = len(columns)
+    carried[last, _UNIT] = carried[back, _UNIT] = _TOP
+    for turn in range(3 * last + 2):
+        # Forward through all; then back through each, after filling its cells again.
+        stretch, turned, own = turn, np.int64(0), last
+        if turn > last:
+            stretch, turned = last - (turn - last) // 2, np.int64((turn - last) % 2)
+            own = back if turned else stretch
+        if turn < last:
+            for at in range(span):
+                work[turn * span + at] = work[last * span + at]
+            for at in range(9):
+                carried[turn, at] = carried[last, at]
+        if turn == back:
+            carried[back, _FACTOR] = 1 / (_TOP * carried[last, _ENDED])
+        _sweep(
+            states, gaps, blocks, band, tops[stretch], tops[stretch + 1], turned,
+            cells[: areas[stretch]], scales, used, work[own * span :], carried[own], offsets,
             columns, values,
-        ) + turned * weight  # fmt: skip
-    score, start = np.log(weight / _TOP), offsets[0]
+        )  # fmt: skip
+    score, start = np.log(carried[last, _ENDED] / _TOP), offsets[0]
     for row in range(height):
         score -= np.log(scales[row])
         offsets[row] -= start

@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, UNKNOWN, Alphabet
+from budwood.core.choices import Decomposition, Merger, TreeMethod
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, row_names
 from budwood.inference.distance_trees import bme
@@ -17,21 +19,22 @@ from budwood.inference.ml import infer_ml
 from budwood.likelihood.fit import starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
-from budwood.msa.alignment import Msa, informative_columns
-from budwood.msa.decomposition import Aligner, Decomposition, Merger, align_in_subsets, cut
+from budwood.msa.alignment import Msa, informative_columns, masked_rows
+from budwood.msa.decomposition import Aligner, align_in_subsets, cut
+from budwood.msa.following import score_of
 from budwood.msa.guide import as_guide, tree_from_rows, tree_from_sequences
 from budwood.msa.indels import fitted_scoring
-from budwood.msa.progressive import REGION_SIZE, Merged, align_along, score_of
+from budwood.msa.means import SERIAL, Means
+from budwood.msa.progressive import REGION_SIZE, Merged, align_along
 from budwood.msa.refine import refine
 from budwood.msa.scoring import Scoring, default_model
 
-_MOST_ITERATIONS = 6
-# A round's gain in score, for each residue, that earns another; and that earns a fresh start.
-_WORTHWHILE, _UNSETTLED = 0.005, 0.02
+_MOST_ITERATIONS, _MOST_PASSES = 6, 4
+_WORTHWHILE = 0.005  # The gain in score, for each residue, by which a round or pass earns another.
 _RARE_INDELS = 0.5
 _OWN_WAY = "clades", None, "progressive"  # Decomposition, subset aligner and merger.
-_SATURATED = 1.2  # Substitutions per site.
-_FEWEST_SEARCHED = 20  # Below this, a tree search does not improve the alignment.
+SATURATED = 1.2  # Substitutions per site.
+FEWEST_SEARCHED = 20  # Below this, a tree search does not improve the alignment.
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Settings:
     subset_size: int | None = None
     aligner: Aligner | None = None
     merger: Merger = "progressive"
-    tree_method: Literal["ml", "bme"] | None = None
+    tree_method: TreeMethod | None = None
     model: ModelSpec | None = None
     iterations: int | None = None
     time_limit: float | None = None  # Seconds; no round starts that would pass it.
@@ -76,8 +79,7 @@ def co_estimate(
     start: Tree | None = None,
     wants_tree: bool = True,
     seed: int = 0,
-    threads: int = 1,
-    stage: Callable[[str], object] = lambda text: None,
+    means: Means = SERIAL,
 ) -> Estimate:
     """Take distinct sequences of codes without gaps, on one strand, and none empty.
 
@@ -85,15 +87,18 @@ def co_estimate(
     is kept. The likelihood would not do: it ignores gaps, and so rewards forced matches.
     """
     deadline = time.monotonic() + (np.inf if settings.time_limit is None else settings.time_limit)
-    tree = tree_from_sequences(sequences, alphabet, threads) if start is None else as_guide(start)
+    if start is None:
+        first_tree = partial(tree_from_sequences, sequences, alphabet, means.threads)
+        tree = means.steps.once("guide", first_tree)
+    else:
+        tree = as_guide(start)
     scoring = fitted_scoring(sequences, tree, default_model(sequences, alphabet))
-    loop = _Loop(sequences, alphabet, settings, seed, threads, stage)
+    loop = _Loop(sequences, alphabet, settings, seed, means)
     iterations, searches = _plan(sequences, alphabet, tree, settings)
-    stage("Making a quick first alignment" if iterations else "Aligning")
+    means.stage("Making a quick first alignment" if iterations else "Aligning")
     started = time.monotonic()
     if iterations:
-        draft = align_along(sequences, tree, scoring, consistent=False, threads=threads)
-        loop.results.append(draft)
+        loop.add(partial(align_along, sequences, tree, scoring, consistent=False))
     else:
         loop.realign(tree, scoring, refines=False)
     for number in range(1, iterations + 1):
@@ -105,8 +110,8 @@ def co_estimate(
             tree = as_guide(found.tree)
             scoring = fitted_scoring(sequences, tree, found.model or scoring.model)
         else:
-            tree = tree_from_rows(_masked_rows(sequences, loop.results[-1].msa), alphabet, threads)
-        stage(f"Aligning along the tree (round {number})")
+            tree = tree_from_rows(loop.rows_of(number - 1), alphabet, means.threads)
+        means.stage(f"Aligning along the tree (round {number})")
         loop.realign(tree, scoring, refines=searches and _needs_ancestors(tree, alphabet))
     if loop.refined and settings.iterations is None and time.monotonic() < deadline:
         loop.shed_the_tree(scoring)
@@ -116,7 +121,7 @@ def co_estimate(
 
 def _plan(sequences: Batch, alphabet: Alphabet, tree: Tree, settings: Settings) -> tuple[int, bool]:
     """Return the most iterations, and whether each searches for its tree."""
-    searches = len(sequences) >= _FEWEST_SEARCHED and _needs_ancestors(tree, alphabet)
+    searches = len(sequences) >= FEWEST_SEARCHED and _needs_ancestors(tree, alphabet)
     searches |= settings.tree_method is not None or (settings.iterations or 0) > 1
     usual = _MOST_ITERATIONS if searches else 1
     iterations = usual if settings.iterations is None else settings.iterations
@@ -131,8 +136,7 @@ class _Loop:
     alphabet: Alphabet
     settings: Settings
     seed: int
-    threads: int
-    stage: Callable[[str], object]
+    means: Means
     results: list[Merged] = field(default_factory=list)
     trees: dict[int, Found] = field(default_factory=dict)
     refined: bool = False
@@ -143,57 +147,71 @@ class _Loop:
         earlier = max((result.score for result in self.results[1:-1]), default=-np.inf)
         return (self.results[-1].score - earlier) / len(self.sequences.data)
 
+    def rows_of(self, number: int) -> NDArray[np.uint8]:
+        msa = self.results[number].msa
+        return masked_rows(self.sequences, msa, informative_columns(msa))
+
     def tree_of(self, number: int) -> Found:
         if number not in self.trees:
-            self.stage("Estimating the tree")
-            rows = _masked_rows(self.sequences, self.results[number].msa)
-            found = estimate_tree(rows, self.alphabet, self.settings, self.seed, self.threads)
-            self.trees[number] = found
+            self.means.stage("Estimating the tree")
+            rows, means = self.rows_of(number), self.means.within(f"round{number}")
+            self.trees[number] = estimate_tree(rows, self.alphabet, self.settings, self.seed, means)
         return self.trees[number]
 
+    def add(self, align: Callable[..., Merged]) -> None:
+        """Take the next alignment from an earlier run, or else from `align(means=...)`."""
+        means = self.means.within(f"round{len(self.results)}")
+        self.results.append(means.steps.once("alignment", partial(align, means=means)))
+
     def realign(self, tree: Tree, scoring: Scoring, *, refines: bool) -> None:
-        """With `refines`, a settled alignment is improved where it stands, not made anew."""
-        sequences, settings, threads = self.sequences, self.settings, self.threads
+        """With `refines`, only the draft is made anew; a later alignment is improved in place."""
+        sequences, settings = self.sequences, self.settings
         size = settings.subset_size or REGION_SIZE
         # Where indels are rare, third parties add nothing to what the ancestors say.
         consistent = not refines or scoring.indels > _RARE_INDELS
         how = settings.decomposition, settings.aligner, settings.merger
-        if how != _OWN_WAY and len(sequences) > 1:
-            subset = cut(tree, settings.decomposition, size)
-            msa = align_in_subsets(
-                sequences, tree, scoring, subset, *how[1:], consistent=consistent, threads=threads
+
+        def align(means: Means) -> Merged:
+            if how != _OWN_WAY and len(sequences) > 1:
+                subset = cut(tree, settings.decomposition, size)
+                msa = align_in_subsets(
+                    sequences, tree, scoring, subset, *how[1:], consistent=consistent, means=means
+                )
+                return Merged(msa, score_of(sequences, msa, tree, scoring))
+            if refines and len(self.results) > 1:
+                return self.polish(Merged(self.results[-1].msa, -np.inf), tree, scoring, means)
+            anew = align_along(
+                sequences, tree, scoring, consistent=consistent, region_size=size, means=means
             )
-        elif refines and self.gain < _UNSETTLED:
-            msa = refine(sequences, self.results[-1].msa, tree, scoring)
-        else:
-            result = align_along(
-                sequences, tree, scoring, consistent=consistent, region_size=size, threads=threads
-            )
-            if not refines:
-                self.results.append(result)
-                return
-            msa = refine(sequences, result.msa, tree, scoring)
+            return self.polish(anew, tree, scoring, means) if refines else anew
+
+        self.add(align)
         self.refined = refines and how == _OWN_WAY
-        self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
+
+    def polish(self, result: Merged, tree: Tree, scoring: Scoring, means: Means) -> Merged:
+        """Refine until that gains little. The score is that under this tree, if it is known."""
+        for number in range(_MOST_PASSES):
+            again = partial(refine, self.sequences, result.msa, tree, scoring, means.workers)
+            before, result = result.score, means.steps.once(f"pass{number}", again)
+            if result.score - before < _WORTHWHILE * len(self.sequences.data):
+                break
+        return result
 
     def shed_the_tree(self, scoring: Scoring) -> None:
-        """Take the last tree from an alignment that owes little to the trees before it.
+        """Refine once more, along the tree of an alignment that owes little to the trees before it.
 
         An alignment of ancestors leans towards its guide tree wherever a gap could lie either
         way, and so hands that tree's errors on. One from pairs is less exact, but impartial.
         """
-        sequences, best = self.sequences, self.best
-        tree = as_guide(self.tree_of(best).tree)
-        self.stage("Aligning from pairs, for an impartial tree")
-        self.results.append(
-            align_along(sequences, tree, scoring, consistent=True, threads=self.threads)
-        )
+        sequences, best = self.sequences, self.results[self.best].msa
+        tree = as_guide(self.tree_of(self.best).tree)
+        self.means.stage("Aligning from pairs, for an impartial tree")
+        self.add(partial(align_along, sequences, tree, scoring, consistent=True, near=best))
         found = self.tree_of(len(self.results) - 1)
-        self.stage("Aligning along that tree")
-        tree = as_guide(found.tree)
-        msa = refine(sequences, self.results[best].msa, tree, scoring)
-        self.trees[len(self.results)] = found._replace(log_likelihood=None)
-        self.results.append(Merged(msa, score_of(sequences, msa, tree, scoring)))
+        self.means.stage("Aligning along that tree")
+        self.add(
+            lambda means: refine(sequences, best, as_guide(found.tree), scoring, means.workers)
+        )
 
     @property
     def best(self) -> int:
@@ -213,20 +231,22 @@ class _Loop:
 
 
 def estimate_tree(
-    rows: NDArray[np.uint8], alphabet: Alphabet, settings: Settings, seed: int, threads: int
+    rows: NDArray[np.uint8], alphabet: Alphabet, settings: Settings, seed: int, means: Means
 ) -> Found:
     """Return a tree whose tips are named by row number."""
-    names = row_names(len(rows))
-    if settings.tree_method == "bme" or rows.min() >= UNKNOWN:
-        distances = pairwise_distances(rows, alphabet, threads=threads).matrix
-        return Found(bme(distances, names), None, None)
-    spec = ModelSpec(*starting_model(rows, alphabet, settings.model))
-    found = infer_ml(names, rows, alphabet, spec, supports=False, seed=seed, threads=threads)
-    return Found(found.tree, found.model, found.log_likelihood)
+    names, threads, steps = row_names(len(rows)), means.threads, means.steps.within("tree")
 
+    def search() -> Found:
+        if settings.tree_method == "bme" or rows.min() >= UNKNOWN:
+            distances = pairwise_distances(rows, alphabet, threads=threads).matrix
+            return Found(bme(distances, names), None, None)
+        spec = ModelSpec(*starting_model(rows, alphabet, settings.model))
+        found = infer_ml(
+            names, rows, alphabet, spec, supports=False, seed=seed, threads=threads, steps=steps
+        )
+        return Found(found.tree, found.model, found.log_likelihood)
 
-def _masked_rows(sequences: Batch, msa: Msa) -> NDArray[np.uint8]:
-    return msa.rows(sequences.data).compress(informative_columns(msa), axis=1)
+    return steps.once("found", search)
 
 
 def _needs_ancestors(tree: Tree, alphabet: Alphabet) -> bool:
@@ -234,4 +254,4 @@ def _needs_ancestors(tree: Tree, alphabet: Alphabet) -> bool:
     start, stop = tree.tip_span
     below, tips = (stop - start)[:-1], len(tree.tips)
     mean_path = (tree.length[:-1] * below * (tips - below)).sum() / (tips * (tips - 1) / 2)
-    return bool(alphabet is DNA and mean_path > _SATURATED)
+    return bool(alphabet is DNA and mean_path > SATURATED)

@@ -1,6 +1,6 @@
 """Align any sequences: co-estimate a backbone, then add the rest through its ensemble."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -11,9 +11,10 @@ from budwood.core.alphabet import DNA, UNKNOWN, Alphabet
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, row_names, rows_of
+from budwood.core.workers import Workers
 from budwood.inference.parsimony_search import starting_tree
 from budwood.likelihood.model import Model
-from budwood.msa.alignment import Msa, informative_columns
+from budwood.msa.alignment import Msa, informative_columns, masked_rows
 from budwood.msa.backbone import (
     LARGEST,
     Rows,
@@ -26,14 +27,14 @@ from budwood.msa.backbone import (
 )
 from budwood.msa.fragments import Draft, add_rows
 from budwood.msa.insertions import open_insertions
+from budwood.msa.means import Means, Stage, silent
 from budwood.msa.pasta import Round, Settings, co_estimate, estimate_tree
 from budwood.msa.strands import find_reversed, turn
 from budwood.msa.whole_tree import Masked, add_tips, renumbered
 
-Stage = Callable[[str], object]
 _DEFAULTS = Settings()
-_MOST_SEARCHED = {"ml": 20_000, "bme": 3_000}
-_MOST_PER_WHOLE = 4  # Tips of a searched tree, for each one that is no fragment.
+MOST_SEARCHED = {"ml": 20_000, "bme": 3_000}
+MOST_PER_WHOLE = 4  # Tips of a searched tree, for each one that is no fragment.
 
 
 class Role(IntEnum):
@@ -73,13 +74,15 @@ def align_all(
     wants_tree: bool = False,
     seed: int = 0,
     threads: int = 1,
-    stage: Stage = lambda _: None,
+    stage: Stage = silent,
+    means: Means | None = None,
 ) -> Aligned:
     """Take codes without gaps, in any order and on either strand, with copies and empty ones.
 
     The tips of `start` are named by row number, and include every row with a known letter.
+    `means` takes the place of `threads` and `stage`.
     """
-    draft = Draft.of(sequences)
+    draft, means = Draft.of(sequences), means or Means(Workers(threads), stage=stage)
     distinct, copy_of = first_copies(sequences, np.arange(len(sequences)))
     role, limits = _roles(sequences, distinct, alphabet, full_lengths)
     if alphabet is DNA and not any(full_lengths):
@@ -91,32 +94,34 @@ def align_all(
     if not len(full):
         raise InputError(f"no sequence has a full length, from {limits[0]:,} to {limits[1]:,}")
     size = backbone_size or default_backbone_size(sequences.lengths[full])
-    backbone = diverse_sample(sequences, full, alphabet, size, seed)
+    backbone = means.steps.once(
+        "backbone", lambda: diverse_sample(sequences, full, alphabet, size, seed)
+    )
     role[backbone] = Role.BACKBONE
     added = distinct[role[distinct] != Role.BACKBONE]
     if orient and alphabet is DNA:
         copies = np.bincount(copy_of)[backbone]
-        draft.reversed[backbone] = find_reversed(sequences.take(backbone), copies)
+        draft.reversed[backbone] = means.steps.once(
+            "strands", lambda: find_reversed(sequences.take(backbone), copies)
+        )
         turn(draft.sequences, np.flatnonzero(draft.reversed))
 
     core, core_of = first_copies(draft.sequences, backbone)  # Turning may have made copies.
     codes = draft.sequences.take(core)
     searched = _rows_to_search(role, core, added, settings) if wants_tree else core[:0]
-    stage(f"Aligning {len(core):,} distinct full-length sequences")
+    means.stage(f"Aligning {len(core):,} distinct full-length sequences")
     estimate = co_estimate(
         *(codes, alphabet, settings),
         start=None if start is None else _restricted(start, core, len(sequences)),
         wants_tree=len(searched) == len(core),
         seed=seed,
-        threads=threads,
-        stage=stage,
+        means=means,
     )
     msa, position = estimate.msa, {row: at for at, row in enumerate(core.tolist())}
     for row, first in zip(backbone.tolist(), core_of.tolist(), strict=True):
-        at = position[first]
-        draft.of_row(row)[:] = msa.columns[msa.offsets[at] : msa.offsets[at + 1]]
+        draft.of_row(row)[:] = msa[position[first]]
     mask, match = informative_columns(msa), 2 * msa.occupancy() >= len(msa)
-    job = _Job(draft, alphabet, orient, seed, threads, stage)
+    job = _Job(draft, alphabet, orient, seed, means)
     whole, mask, match = job.add(added, backbone, msa, codes, estimate.tree, mask, match)
     _fill_copies(draft, copy_of)
     aligned = Aligned(
@@ -141,7 +146,8 @@ def add_to(
     wants_tree: bool = False,
     seed: int = 0,
     threads: int = 1,
-    stage: Stage = lambda _: None,
+    stage: Stage = silent,
+    means: Means | None = None,
 ) -> Aligned:
     """Add sequences to an alignment of the first ones. Its columns stay, with new ones between."""
     draft, count = Draft.of(sequences), len(given)
@@ -157,7 +163,7 @@ def add_to(
         sequences, distinct[role[distinct] != Role.EMPTY], alphabet, LARGEST, seed
     )
     role[backbone[role[backbone] != Role.EMPTY]] = Role.BACKBONE
-    job = _Job(draft, alphabet, orient, seed, threads, stage)
+    job = _Job(draft, alphabet, orient, seed, means or Means(Workers(threads), stage=stage))
     tree = None if start is None else _restricted(start, core, len(sequences))
     every = np.ones(given.width, np.bool_)
     codes = sequences.take(core)
@@ -175,8 +181,7 @@ class _Job:
     alphabet: Alphabet
     orient: bool
     seed: int
-    threads: int
-    stage: Stage
+    means: Means
 
     def add(
         self,
@@ -189,35 +194,38 @@ class _Job:
         match: NDArray[np.bool_],
     ) -> tuple[Msa, NDArray[np.bool_], NDArray[np.bool_]]:
         """Add rows to `core`, the backbone's distinct ones; return the whole, and its masks."""
-        draft, alphabet, threads = self.draft, self.alphabet, self.threads
+        draft, alphabet, means = self.draft, self.alphabet, self.means
         mask = mask if mask.any() else ~mask
         if not len(added):
             return Msa(draft.columns, draft.sequences.offsets, core.width), mask, match
-        self.stage(f"Adding {len(added):,} distinct sequences through the ensemble of HMMs")
-        rows = core.rows(codes.data)
-        if tree is None:
-            telling = rows.compress(informative_columns(core) | match, axis=1)
-            tree = starting_tree(row_names(len(rows)), telling, alphabet, seed=self.seed)[0]
-        rows = rows[rows_of(tree)]
-        add_rows(draft, added, tree, rows, alphabet, orient=self.orient, threads=threads)
-        moved, width = open_insertions(draft, backbone, added, core.width, alphabet, threads)
+        means.stage(f"Adding {len(added):,} distinct sequences through the ensemble of HMMs")
+
+        def with_a_tree() -> tuple[Tree, NDArray[np.uint8]]:
+            guide = tree
+            if guide is None:
+                telling = masked_rows(codes, core, informative_columns(core) | match)
+                guide = starting_tree(row_names(len(core)), telling, alphabet, seed=self.seed)[0]
+            return guide, masked_rows(codes, core, np.ones(core.width, np.bool_), rows_of(guide))
+
+        add_rows(draft, added, with_a_tree, alphabet, orient=self.orient, means=means)
+        moved, width = open_insertions(draft, backbone, added, core.width, alphabet, means.threads)
         masks = np.zeros((2, width), np.bool_)
         masks[:, moved] = mask, match
         return Msa(draft.columns, draft.sequences.offsets, width), masks[0], masks[1]
 
     def with_tree(self, aligned: Aligned, rows: Rows, settings: Settings) -> Aligned:
-        self.stage(f"Searching for the tree of {len(rows):,} sequences")
-        masked = Masked(aligned.sequences, self.alphabet, aligned.msa, aligned.mask)
-        found = estimate_tree(masked[rows], self.alphabet, settings, self.seed, self.threads)
+        self.means.stage(f"Searching for the tree of {len(rows):,} sequences")
+        masked = masked_rows(aligned.sequences, aligned.msa, aligned.mask, rows)
+        found = estimate_tree(masked, self.alphabet, settings, self.seed, self.means)
         return self.with_tips(aligned, renumbered(found.tree, rows), found.model, settings)
 
     def with_tips(
         self, aligned: Aligned, tree: Tree, model: Model | None, settings: Settings
     ) -> Aligned:
         if missing := len(aligned.msa) - len(tree.tips):
-            self.stage(f"Placing {missing:,} more sequences in the tree")
-            masked = Masked(aligned.sequences, self.alphabet, aligned.msa, aligned.mask)
-            tree = add_tips(tree, model, masked, settings.model, self.threads)
+            self.means.stage(f"Placing {missing:,} more sequences in the tree")
+            masked = Masked(aligned.sequences, aligned.msa, aligned.mask, self.alphabet)
+            tree = add_tips(tree, model, masked, settings.model, self.means)
         return replace(aligned, tree=tree, model=model)
 
 
@@ -252,13 +260,13 @@ def _more_typical(sequences: Batch, rows: Rows, role: NDArray[np.uint8]) -> Rows
 def _rows_to_search(role: NDArray[np.uint8], core: Rows, added: Rows, settings: Settings) -> Rows:
     """Take the backbone and other whole sequences, then fragments unless they would swamp them."""
     whole = added[np.isin(role[added], (Role.ADDED, Role.LONG))]
-    most = _MOST_SEARCHED[settings.tree_method or "ml"]
+    most = MOST_SEARCHED[settings.tree_method or "ml"]
     room = max(most - len(core), 0)
     rows = np.concatenate([core, whole[:: 1 + len(whole) // (room + 1)][:room]])
     fragments = added[role[added] == Role.FRAGMENT]
-    fit = len(rows) + len(fragments) <= min(most, _MOST_PER_WHOLE * len(rows))
+    fit = len(rows) + len(fragments) <= min(most, MOST_PER_WHOLE * len(rows))
     if not fit:  # A lone tip has no edge to place the others on.
-        fragments = fragments[: _MOST_PER_WHOLE - 1 if len(rows) == 1 else 0]
+        fragments = fragments[: MOST_PER_WHOLE - 1 if len(rows) == 1 else 0]
     return np.concatenate([rows, fragments])
 
 

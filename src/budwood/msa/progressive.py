@@ -4,22 +4,22 @@ The tree is cut into regions. A region's units are tips or the tops of lower reg
 aligned with consistency among themselves, and regions that wait for no other run side by side.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.sequences import Batch
+from budwood.core.sequences import Batch, offsets_of
 from budwood.core.tree import Tree
-from budwood.core.workers import ordered_map
+from budwood.core.workers import Workers
 from budwood.msa.alignment import Msa
-from budwood.msa.band import band_around
-from budwood.msa.chains import best_chain, interleave, overlay
+from budwood.msa.chains import best_chain, interleave
 from budwood.msa.consistency import Links, link
-from budwood.msa.guide import joins, tip_rows
-from budwood.msa.profile import FILLED, Profile
-from budwood.msa.scoring import Scoring
+from budwood.msa.guide import children_of, tip_rows
+from budwood.msa.means import SERIAL, Means
+from budwood.msa.profile import Profile
+from budwood.msa.scoring import Scoring, Unit
 from budwood.msa.sparse import Indices
 
 REGION_SIZE = 64
@@ -40,73 +40,102 @@ class _Region(NamedTuple):
     level: int
 
 
+class _Task(NamedTuple):
+    """A region with all that it needs. Its nodes are the units, then one for each join."""
+
+    units: list[Unit]
+    members: list[int]  # The tips below each unit.
+    frames: list[Indices | None]
+    anchors: list[int]
+    joins: list[list[int]]
+    lengths: list[float]
+    threads: int
+
+
+class _Joined(NamedTuple):
+    top: Profile
+    sources: list[Indices]
+    scores: list[float]
+
+
 def align_along(
-    sequences: Batch,
+    leaves: Batch | Sequence[Profile],
     tree: Tree,
     scoring: Scoring,
     *,
     consistent: bool,
+    near: Msa | None = None,
     region_size: int = REGION_SIZE,
-    threads: int = 1,
+    means: Means = SERIAL,
 ) -> Merged:
-    def tip(row: int) -> Profile:
-        return scoring.tip(sequences[row])
+    """Align sequences, or the columns of profiles.
 
-    return merge_along(tip, sequences.offsets, tree, scoring, consistent, region_size, threads)
-
-
-def merge_along(
-    tip: Callable[[int], Profile],
-    offsets: NDArray[np.int64],
-    tree: Tree,
-    scoring: Scoring,
-    consistent: bool,
-    region_size: int,
-    threads: int,
-) -> Merged:
-    """Row i's profile is `tip(i)`, and `offsets` count the profiles' columns."""
-    row, lengths = tip_rows(tree).tolist(), tree.length.tolist()
-    children = children_of(tree)
-    most_anchors = _ANCHORS // 2 if offsets[-1] > _LARGE else _ANCHORS
+    With `near`, tips are compared with anchors only around their places in that alignment.
+    """
+    row, lengths, children = tip_rows(tree).tolist(), tree.length.tolist(), children_of(tree)
+    offsets = offsets_of(np.array([_width(leaves[at]) for at in range(len(leaves))]))
+    tips_below = tree.tip_span[1] - tree.tip_span[0]
     tops: dict[int, Profile] = {}
     sources: dict[int, Indices] = {}
-    scores, tips_below = np.zeros(len(tree)), tree.tip_span[1] - tree.tip_span[0]
+    scores = np.zeros(len(tree))
 
-    def align_region(task: tuple[_Region, int]) -> Profile:
-        region, own_threads = task
-        units = [tops.pop(unit) if row[unit] < 0 else tip(row[unit]) for unit in region.units]
-        profiles = dict(zip(region.units, units, strict=True))
-        links: dict[int, Links] = {}
+    def task_of(region: _Region, threads: int) -> _Task:
+        units = [tops.pop(unit) if row[unit] < 0 else leaves[row[unit]] for unit in region.units]
+        frames = [None if near is None or row[it] < 0 else near[row[it]] for it in region.units]
+        members, anchors = tips_below[region.units], []
         if consistent and len(units) > 2:
-            most = min(most_anchors, _ANCHOR_COLUMNS // max(it.width for it in units))
-            members = tips_below[region.units]
+            most = most_anchors(int(offsets[-1]), max(map(_width, units)))
             worth = (_own_lengths(region, children, lengths) + _ANY_LENGTH) * members
-            if anchors := sorted(np.argsort(-worth, kind="stable")[:most].tolist()):
-                found = link(units, members.tolist(), anchors, scoring, own_threads)
-                links = dict(zip(region.units, found, strict=True))
-        del units
-        for node in region.inner:
-            left, right = children[node]
-            first, second = (scoring.raised(profiles.pop(it), lengths[it]) for it in (left, right))
-            gains, scores[node] = scoring.match(first, second)
-            if links:
-                gains = links[left].support(gains, links[right])
-            sources[node] = interleave(best_chain(gains), second.width, True)
-            profiles[node] = scoring.merge(first, second, sources[node])
-            if links:
-                links[node] = links.pop(left).merged(links.pop(right), sources[node])
-        return profiles[region.inner[-1]]
+            anchors = sorted(np.argsort(-worth, kind="stable")[:most].tolist())
+        place = {node: at for at, node in enumerate(region.units + region.inner)}
+        joins = [[place[child] for child in children[node]] for node in region.inner]
+        edges = [lengths[node] for node in place]
+        return _Task(units, members.tolist(), frames, anchors, joins, edges, threads)
 
-    for level in _regions(len(tree), children, max(region_size, 2)):
-        tasks = [(region, max(threads // len(level), 1)) for region in level]
-        done = ordered_map(align_region, tasks, min(threads, len(level)))
-        tops.update(zip((region.inner[-1] for region in level), done, strict=True))
+    def run(tasks: Sequence[_Task]) -> Iterator[_Joined]:
+        if len(tasks) == 1:  # Then its anchors are the work to share out.
+            return iter([_align_region(scoring, tasks[0], means.workers)])
+        return means.workers.map(_align_region, scoring, tasks)
 
+    for number, level in enumerate(_regions(len(tree), children, max(region_size, 2))):
+        threads = 1 if means.workers.remote else max(means.threads // len(level), 1)
+        tasks = [task_of(region, threads) for region in level]
+        for region, done in zip(level, means.steps.each(f"level{number}", tasks, run), strict=True):
+            tops[region.inner[-1]], scores[region.inner] = done.top, done.scores
+            sources.update(zip(region.inner, done.sources, strict=True))
     return Merged(unfold(tree, sources, offsets), float(scores.sum()))
 
 
-def children_of(tree: Tree) -> dict[int, list[int]]:
-    return dict(zip(np.flatnonzero(tree.row < 0).tolist(), joins(tree).tolist(), strict=True))
+def most_anchors(columns: int, widest: int) -> int:
+    """Take the columns of all the tips, and of a region's widest unit."""
+    return min(_ANCHORS // 2 if columns > _LARGE else _ANCHORS, _ANCHOR_COLUMNS // widest)
+
+
+def _width(unit: Unit) -> int:
+    return unit.width if isinstance(unit, Profile) else len(unit)
+
+
+def _align_region(scoring: Scoring, task: _Task, workers: Workers | None = None) -> _Joined:
+    links: dict[int, Links] = {}
+    if task.anchors:
+        profiles, workers = map(scoring.profile_of, task.units), workers or Workers(task.threads)
+        links.update(enumerate(link(profiles, *task[1:4], scoring, workers)))
+    waiting, sources, scores = dict(enumerate(task.units)), [], []
+    for node, (left, right) in enumerate(task.joins, len(task.units)):
+        first, second = (
+            scoring.raised(scoring.profile_of(waiting.pop(it)), task.lengths[it])
+            for it in (left, right)
+        )
+        gains, score = scoring.match(first, second)
+        if links:
+            gains = links[left].support(gains, links[right])
+        joined = interleave(best_chain(gains), second.width, True)
+        waiting[node] = top = scoring.merge(first, second, joined)
+        if links:
+            links[node] = links.pop(left).merged(links.pop(right), joined)
+        sources.append(joined)
+        scores.append(score)
+    return _Joined(top, sources, scores)
 
 
 def unfold(tree: Tree, sources: dict[int, Indices], offsets: NDArray[np.int64]) -> Msa:
@@ -122,39 +151,6 @@ def unfold(tree: Tree, sources: dict[int, Indices], offsets: NDArray[np.int64]) 
             for child, own in zip(children[node], sources[node], strict=True):
                 frames[child] = frame[own >= 0]
     return Msa(columns, offsets, width)
-
-
-def follow(
-    sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring
-) -> Iterator[tuple[int, Profile, Indices]]:
-    """Yield each node in post-order, with its profile and sources under a given alignment."""
-    stack: list[tuple[Profile, Indices]] = []
-    for node, row in enumerate(tip_rows(tree).tolist()):
-        if row >= 0:
-            profile, sources = scoring.tip(sequences[row]), np.empty((2, 0), np.int32)
-            frame = msa.columns[msa.offsets[row] : msa.offsets[row + 1]]
-        else:
-            (second, right), (first, left) = stack.pop(), stack.pop()
-            frame, sources = overlay(left, right)
-            profile = scoring.merge(first, second, sources)
-        yield node, profile, sources
-        if node != tree.root:
-            stack.append((scoring.raised(profile, tree.length[node]), frame))
-
-
-def score_of(sequences: Batch, msa: Msa, tree: Tree, scoring: Scoring) -> float:
-    """Return what `Merged.score` would be if the merges had given this alignment."""
-    waiting: list[Profile] = []
-    score = 0.0
-    for node, profile, sources in follow(sequences, msa, tree, scoring):
-        if tree.row[node] < 0:
-            second, first = waiting.pop(), waiting.pop()
-            rows, columns = (np.flatnonzero(side >= 0) for side in sources)
-            band = band_around(rows, columns, second.shares[:, FILLED])
-            score += scoring.match(first, second, band)[1]
-        if node != tree.root:
-            waiting.append(scoring.raised(profile, tree.length[node]))
-    return score
 
 
 def _regions(nodes: int, children: dict[int, list[int]], most: int) -> list[list[_Region]]:

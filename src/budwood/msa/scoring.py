@@ -21,6 +21,8 @@ from budwood.msa.sparse import Floats, Indices, Sparse
 _STEP = 1.1  # Lengths are rounded to its powers, so that few matrices are needed.
 _LOOP_WINDOW = np.array([1, 2, 3, 3, 2, 1], np.float32) / 12
 
+Unit = NDArray[np.uint8] | Profile  # A sequence's codes take far less room than its profile.
+
 
 class _Change(NamedTuple):
     """The chances of change over one length."""
@@ -57,11 +59,17 @@ class Scoring:
             self._loops = np.array([LOOP_TENDENCY[it] for it in alphabet.states], np.float32)
         self._change_at = cache(self._compute_change)
 
+    def __reduce__(self) -> tuple[type["Scoring"], tuple[Model, float]]:
+        return Scoring, (self.model, self.indels)
+
     def tip(self, codes: NDArray[np.uint8]) -> Profile:
         shares = self._tip_shares.take(codes, axis=0)
         shares[0, FIRST] = shares[-1, LAST] = 1
         shares[-1, LINKED] = 0
         return Profile(self._tip_likelihoods.take(codes, axis=0), shares, 0.0)
+
+    def profile_of(self, unit: Unit) -> Profile:
+        return unit if isinstance(unit, Profile) else self.tip(unit)
 
     def raised(self, profile: Profile, length: float) -> Profile:
         """Return the profile at the top of its edge."""

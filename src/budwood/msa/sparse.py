@@ -24,13 +24,9 @@ class Sparse(NamedTuple):
         """The row of each entry."""
         return np.repeat(np.arange(len(self.offsets) - 1, dtype=np.int32), np.diff(self.offsets))
 
-    def between(self, start: int, stop: int) -> "Sparse":
-        return self._replace(offsets=self.offsets[start : stop + 1])
-
     def transposed(self) -> "Sparse":
-        span = slice(self.offsets[0], self.offsets[-1])
         shape = self.width, len(self.offsets) - 1
-        return from_entries(self.columns[span], self.rows, self.values[span], shape)
+        return from_entries(self.columns, self.rows, self.values, shape)
 
 
 def from_entries(rows: Indices, columns: Indices, values: Floats, shape: tuple[int, int]) -> Sparse:

@@ -14,7 +14,7 @@ from budwood.ensemble.profiles import join, pack
 from budwood.ensemble.viterbi import BIT, fill, new_matrix
 from budwood.msa.sketches import count_shared, sketch
 
-_MOST_COMPARED, _LEADERS = 5000, 1000  # Sequences in a block; those that all blocks share.
+MOST_COMPARED, _LEADERS = 5000, 1000  # Sequences in a block; those that all blocks share.
 _SURE = 9.0  # Standard deviations by which the k-mers favour the same strand.
 _ALIGNMENTS, _MOST_TRIES = 1000, 8  # Shared among all sequences; for one link.
 _STRETCH = 2000  # Residues of a sequence that are aligned.
@@ -28,13 +28,13 @@ def find_reversed(sequences: Batch, copies: NDArray[np.int64]) -> NDArray[np.boo
 
     Of too many to compare each with each, a sample sets the strand, and the rest follow in blocks.
     """
-    blocks = -(-len(sequences) // _MOST_COMPARED)
+    blocks = -(-len(sequences) // MOST_COMPARED)
     if blocks == 1:
         return _against_majority(sequences, copies)
     found, every = np.zeros(len(sequences), np.bool_), np.arange(len(sequences))
     first = every[::blocks]
     found[first] = _against_majority(sequences.take(first), copies[first])
-    leaders = first[:: _MOST_COMPARED // _LEADERS]
+    leaders = first[:: MOST_COMPARED // _LEADERS]
     for rows in (every[block::blocks] for block in range(1, blocks)):
         both = sequences.take(np.concatenate([leaders, rows]))
         turn(both, np.flatnonzero(found[leaders]))

@@ -1,6 +1,8 @@
 """Give a tree a tip for every row, by placing those that were not searched."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,32 +10,28 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import UNKNOWN, Alphabet
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, rows_of
-from budwood.core.workers import ordered_map
 from budwood.likelihood.fit import fit
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
-from budwood.msa.alignment import Msa
+from budwood.msa.alignment import Msa, masked_rows
 from budwood.msa.backbone import Rows, chunks, first_copies
+from budwood.msa.means import Means
 from budwood.placement.graft import graft
 from budwood.placement.place import place
 from budwood.placement.sites import Sites
-from budwood.placement.tables import build_placer
+from budwood.placement.tables import Placer, build_placer
 
 
-class Masked:
-    """An alignment's codes in the columns that trees are made from."""
+class Masked(NamedTuple):
+    """An alignment, with the columns that trees are made from."""
 
-    def __init__(
-        self, sequences: Batch, alphabet: Alphabet, msa: Msa, mask: NDArray[np.bool_]
-    ) -> None:
-        self.sequences, self.alphabet, self._msa, self._mask = sequences, alphabet, msa, mask
+    sequences: Batch
+    msa: Msa
+    mask: NDArray[np.bool_]
+    alphabet: Alphabet
 
-    def __getitem__(self, rows: Rows) -> NDArray[np.uint8]:
-        parts = (
-            self._msa.take(chunk).rows(self.sequences.take(chunk).data).compress(self._mask, axis=1)
-            for chunk in chunks(self.sequences, rows)
-        )
-        return np.concatenate(list(parts))
+    def codes(self, rows: Rows) -> NDArray[np.uint8]:
+        return masked_rows(self.sequences, self.msa, self.mask, rows)
 
 
 def renumbered(tree: Tree, rows: Rows) -> Tree:
@@ -43,7 +41,7 @@ def renumbered(tree: Tree, rows: Rows) -> Tree:
 
 
 def add_tips(
-    tree: Tree, model: Model | None, alignment: Masked, spec: ModelSpec | None, threads: int
+    tree: Tree, model: Model | None, alignment: Masked, spec: ModelSpec | None, means: Means
 ) -> Tree:
     """Place the rows that the tree lacks. Copies join their first at a distance of 0."""
     present, count = rows_of(tree), len(alignment.sequences)
@@ -51,7 +49,7 @@ def add_tips(
     distinct, copy_of = first_copies(alignment.sequences, np.concatenate([present, absent]))
     copy_of = copy_of[len(present) :]
     if len(new := distinct[np.isin(distinct, absent)]):
-        tree = _place_rows(tree, model, alignment, new, spec, threads)
+        tree = _place_rows(tree, model, alignment, new, spec, means)
     node_of = np.zeros(count, np.int64)
     node_of[rows_of(tree)] = tree.tips
     copies, hosts = absent[copy_of != absent], node_of[copy_of[copy_of != absent]]
@@ -64,27 +62,31 @@ def _place_rows(
     alignment: Masked,
     rows: Rows,
     spec: ModelSpec | None,
-    threads: int,
+    means: Means,
 ) -> Tree:
     """A row with no known letter in these columns could be anywhere, and joins the first tip."""
-    reference = alignment[rows_of(tree)]
+    reference = alignment.codes(rows_of(tree))
     if len(tree.tips) < 2 or reference.min() >= UNKNOWN:
         return _grafted(tree, rows, np.zeros(len(rows), np.int64), *np.zeros((2, len(rows))))
     if model is None:
-        tree, model = fit(tree, reference, alignment.alphabet, spec, threads=threads)[:2]
-    placer = build_placer(tree, reference, model, threads)
+        tree, model = fit(tree, reference, alignment.alphabet, spec, threads=means.threads)[:2]
 
-    def best_places(chunk: Rows) -> NDArray[np.float64]:
-        sites, places = Sites.from_rows(alignment[chunk]), np.zeros((3, len(chunk)))
-        if len(telling := np.flatnonzero(sites.lengths)):
-            found = place(placer, sites.take(telling))
-            fields = np.stack([found.edge, found.distal, found.pendant])
-            places[:, telling] = fields[:, found.offsets[:-1]]
-        return places
+    def run(rest: Sequence[Rows]) -> Iterator[NDArray[np.float64]]:
+        placer = build_placer(tree, reference, model, means.threads)
+        return means.workers.map(_best_places, placer, map(alignment.codes, rest))
 
-    parts = ordered_map(best_places, chunks(alignment.sequences, rows), threads)
+    parts = means.steps.each("placed", chunks(alignment.sequences, rows), run)
     edge, distal, pendant = np.concatenate(list(parts), axis=1)
     return _grafted(tree, rows, edge.astype(np.int64), distal, pendant)
+
+
+def _best_places(placer: Placer, rows: NDArray[np.uint8]) -> NDArray[np.float64]:
+    sites, places = Sites.from_rows(rows), np.zeros((3, len(rows)))
+    if len(telling := np.flatnonzero(sites.lengths)):
+        found = place(placer, sites.take(telling))
+        fields = np.stack([found.edge, found.distal, found.pendant])
+        places[:, telling] = fields[:, found.offsets[:-1]]
+    return places
 
 
 def _grafted(

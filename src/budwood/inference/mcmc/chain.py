@@ -8,7 +8,8 @@ normalised; only the odds of an invariant column differ, so that its chance is u
 import math
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,16 +49,21 @@ def cycle_length(tips: int) -> int:
     return max(30, 2 * tips)
 
 
+@dataclass
 class Proposals:
     """Random steps that learn the posterior's shape, ever more slowly (Haario et al. 2001)."""
 
-    def __init__(self, size: int) -> None:
-        self._scales = np.append(np.full(size, 0.2), 2.4 / math.sqrt(size))  # Singles, then joint.
-        self._uses = np.zeros(size + 1)
-        self._visited: list[Doubles] = []
-        self._shape: Doubles | None = None
-        self._next_shaping = 30 * size
-        self._last = 0
+    _scales: Doubles  # Of the steps of single values, then of the joint one.
+    _uses: Doubles
+    _next_shaping: int
+    _visited: list[Doubles] = field(default_factory=list)
+    _shape: NDArray[np.floating] | None = None
+    _last: int = 0
+
+    @classmethod
+    def of(cls, size: int) -> "Proposals":
+        scales = np.append(np.full(size, 0.2), 2.4 / math.sqrt(size))
+        return cls(scales, np.zeros(size + 1), 30 * size)
 
     def step(self, rng: np.random.Generator) -> Doubles:
         size = len(self._scales) - 1
@@ -79,6 +85,19 @@ class Proposals:
             self._visited, self._next_shaping = [], self._next_shaping * 3 // 2
 
 
+class Position(NamedTuple):
+    """All that a chain needs to go on as if it had never stopped."""
+
+    generation: int
+    samples: list[Sample]
+    vector: Doubles
+    model: Model
+    names: list[str]
+    proposals: Proposals
+    state: State
+    drawn: Any  # The generator's state.
+
+
 class Chain:
     def __init__(
         self, tree: Tree, patterns: Patterns, model: Model, free: Part, rng: np.random.Generator
@@ -94,7 +113,7 @@ class Chain:
         start = np.clip(self._parameters.start, -4, 3)
         self._vector = np.append(start + rng.normal(0, _JITTER, len(start)), 0.0)
         self._model = self._parameters.model(self._vector[:-1])
-        self._proposals = Proposals(len(self._vector))
+        self._proposals = Proposals.of(len(self._vector))
         every_rate = np.ones((len(self._model.rates), len(patterns.counts)))
         self._slabs = Slabs(patterns, self._model, every_rate, 0.0)
         self._engine = self._slabs.engine(message_count(tips))
@@ -105,10 +124,29 @@ class Chain:
         first = int(self._rng.integers(len(tree.tips)))
         self._names = tree.tip_names[first:] + tree.tip_names[:first]
         self._state = _hung_from(tree, first)
+        self._load()
+
+    def _load(self) -> None:
         self._spare = deepcopy(self._state)
         rows = np.array([self._rows[name] for name in self._names])
         self._slabs.fill(self._engine, rows, (RESERVED + np.arange(len(rows))) * self._slabs.stride)
         self._log_likelihood = self._rescore()
+
+    def position(self) -> Position:
+        return Position(
+            *(self.generation, self.samples.copy(), self._vector, self._model, self._names),
+            *(deepcopy(self._proposals), deepcopy(self._state), self._rng.bit_generator.state),
+        )
+
+    def resume(self, position: Position) -> None:
+        self.generation, self.samples, self._vector, self._model, self._names = position[:5]
+        self._proposals, self._state, self._rng.bit_generator.state = position[5:]
+        self._use(self._model)
+        self._load()
+
+    def _use(self, model: Model) -> None:
+        spectrum, speeds = model_arrays(model)
+        self._engine = self._engine._replace(spectrum=spectrum, speeds=speeds)
 
     def sample_at(self, generations: Sequence[int]) -> None:
         cycle = cycle_length(len(self._names))
@@ -154,8 +192,7 @@ class Chain:
         ratio = self._log_prior(vector, model) - self._log_prior(self._vector, self._model)
         engine, state = self._engine, self._state
         if (vector[:-1] != self._vector[:-1]).any():
-            spectrum, speeds = model_arrays(model)
-            self._engine = engine._replace(spectrum=spectrum, speeds=speeds)
+            self._use(model)
         stretched = state.length * math.exp(vector[-1] - self._vector[-1])
         self._state = state._replace(length=stretched, place=state.place.copy())
         proposed = self._rescore()

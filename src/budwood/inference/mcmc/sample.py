@@ -6,7 +6,8 @@ exponential with mean 1; a uniform share of invariant columns. Values that the m
 counts stay fixed.
 """
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import methodcaller
 
@@ -25,12 +26,11 @@ from budwood.inference.mcmc.convergence import (
     split_error,
     split_spread,
 )
-from budwood.inference.mcmc.moves import message_count
 from budwood.inference.mcmc.summary import mean_model, named_values
-from budwood.inference.memory import require_memory
 from budwood.inference.packing import Codes
 from budwood.inference.parsimony_search import starting_tree
 from budwood.inference.splits import Splits, consensus
+from budwood.inference.steps import UNKEPT, Steps
 from budwood.likelihood.fit import refit, starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.patterns import Patterns, find_patterns
@@ -44,7 +44,7 @@ MAX_SPREAD, MAX_ERROR, MIN_ESS, MAX_PSRF = 0.015, 0.02, 200, 1.05
 
 _MAX_WORK = 1e12  # Vector operations of a chain that is left to choose its length: minutes.
 _BATCH = 20  # Samples between two chances for an interrupt.
-_NODE_BYTES = 100  # In a sampled tree.
+_SECONDS_BETWEEN_CHECKPOINTS = 5.0
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,7 @@ def sample_trees(
     seed: int = 0,
     threads: int = 1,
     stage: Callable[[str], None] = lambda _: None,
+    steps: Steps = UNKEPT,
 ) -> Posterior:
     """Without `generations`, the run doubles until it converges or has taken some minutes."""
     if generations is not None and generations < MIN_GENERATIONS:
@@ -86,12 +87,6 @@ def sample_trees(
     if not len(patterns.counts):
         patterns = Patterns(np.full((tips, 1), GAP, np.uint8), np.zeros(1))
     slabs = -(-len(patterns.counts) // LANES) * len(model.rates)
-    messages = message_count(tips) * slabs * (alphabet.size + 1) * LANES * 4
-    require_memory(
-        CHAINS * (messages + SAMPLES * 2 * tips * _NODE_BYTES),
-        f"sampling trees of {tips:,} sequences",
-        "use maximum likelihood, or fewer sequences",
-    )
     stage("Starting two chains")
     chains = [
         _start(names, alignment, patterns, model, free, rng)
@@ -101,9 +96,18 @@ def sample_trees(
     work = 2 * np.sqrt(tips) * (slabs + 8) * alphabet.size * (alphabet.size + 6)
     most = generations or max(int(_MAX_WORK / work), SAMPLES)
     total = generations or min(SAMPLES * cycle_length(tips), most)
+    if kept := steps.load("chains"):
+        total, positions = kept
+        for chain, position in zip(chains, positions, strict=True):
+            chain.resume(position)
+    saved = time.monotonic()
     while True:
         stage(f"Sampling to generation {total:,}")
-        _advance(chains, total, threads)
+        for stops in _batches(chains, total):
+            run_all(methodcaller("sample_at", stops), chains, min(threads, CHAINS))
+            if steps.keeper and time.monotonic() - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
+                steps.save("chains", (total, [chain.position() for chain in chains]))
+                saved = time.monotonic()
         posterior = _sum_up([chain.samples for chain in chains], free)
         if posterior.converged or 2 * total > most:
             return posterior
@@ -127,15 +131,15 @@ def _start(
     return Chain(tree.with_lengths(np.maximum(tree.length, shortest)), patterns, model, free, rng)
 
 
-def _advance(chains: list[Chain], total: int, threads: int) -> None:
-    """Leave each chain with samples spread evenly over `total` generations."""
+def _batches(chains: list[Chain], total: int) -> Iterator[list[int]]:
+    """Thin the samples, and yield where to take more, so that they spread evenly over `total`."""
     count = min(SAMPLES, total // 10)
     stops = [total * at // count for at in range(1, count + 1)]
     wanted, ahead = set(stops), [stop for stop in stops if stop > chains[0].generation]
     for chain in chains:
         chain.samples = [sample for sample in chain.samples if sample.generation in wanted]
     for at in range(0, len(ahead), _BATCH):
-        run_all(methodcaller("sample_at", ahead[at : at + _BATCH]), chains, min(threads, CHAINS))
+        yield ahead[at : at + _BATCH]
 
 
 def _sum_up(chains: list[list[Sample]], free: Part) -> Posterior:

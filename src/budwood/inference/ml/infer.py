@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from budwood.inference.ml.topology import Indices, Topology
 from budwood.inference.model_choice import Candidate, choose_model
 from budwood.inference.parsimony import with_parsimony_lengths
 from budwood.inference.parsimony_search import starting_tree
+from budwood.inference.steps import UNKEPT, Steps
 from budwood.likelihood.fit import refit, starting_model
 from budwood.likelihood.model import Model
 from budwood.likelihood.patterns import Patterns, find_patterns
@@ -54,6 +56,7 @@ def infer_ml(
     seed: int = 0,
     threads: int = 1,
     stage: Callable[[str], object] = lambda text: None,
+    steps: Steps = UNKEPT,
 ) -> MlTree:
     """Search for the most likely tree; without a `spec`, under the model with the best BIC.
 
@@ -77,22 +80,28 @@ def infer_ml(
         return _start(kept, distinct, alphabet, constraint, seed)
 
     stage("Building a starting tree")
-    tree, rows = start(seed)
+    tree, rows = steps.once("start", lambda: start(seed))
     candidates: Sequence[Candidate] = ()
     if spec is None:
         stage("Choosing a model")
-        candidates = choose_model(tree, distinct[rows], alphabet, threads)
+        candidates = steps.once(
+            "models", partial(choose_model, tree, distinct[rows], alphabet, threads)
+        )
         spec = parse_model(candidates[0].name)
     model, free = starting_model(alignment, alphabet, spec)
     free |= Part.LENGTHS
-    model = _first_fit(tree, patterns.of_rows(rows), model, free, threads)
+    model = steps.once(
+        "fit", partial(_first_fit, tree, patterns.of_rows(rows), model, free, threads)
+    )
     exhaustive |= len(kept) <= ALWAYS_EXHAUSTIVE
     found = np.full(len(tree), np.nan)
     if len(kept) < 4:
         tree, model, value = refit(tree, patterns.of_rows(rows), model, free, tolerance=1e-9)
     else:
         topology, rng = Topology.from_tree(tree, rows), np.random.default_rng(seed)
-        search = Search(topology, patterns, model, free, mark(kept, constraint), rng, threads)
+        search = Search(
+            topology, patterns, model, free, mark(kept, constraint), rng, threads, steps
+        )
         if exhaustive:
             strategies.exhaustive(search, stage)
         elif thorough:

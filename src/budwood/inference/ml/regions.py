@@ -37,8 +37,8 @@ class _Crossing(NamedTuple):
     mark: int
 
 
-def most_leaves(slabs: Slabs, large: bool) -> int:
-    by_leaf = 12 * slabs.stride  # Three messages.
+def most_leaves(stride: int, large: bool) -> int:
+    by_leaf = 12 * stride  # Three messages.
     most = _LARGE_BYTES // by_leaf if large else min(_SMALL_BYTES // by_leaf, _SMALL_LEAVES)
     return max(most, _MIN_LEAVES)
 
@@ -79,10 +79,10 @@ class Regions:
     ) -> None:
         self._topology, self._slabs, self._marks = topology, slabs, marks
         order = topology.descend(int(rng.integers(topology.tips)))
-        limit = most_leaves(slabs, large)
+        limit = most_leaves(slabs.stride, large)
         if topology.tips > limit:
             limit = int(limit * rng.uniform(0.6, 1.0))
-        self._most_threads = max(most_leaves(slabs, large=True) // limit, 1)
+        self._most_threads = max(most_leaves(slabs.stride, large=True) // limit, 1)
         self._owner = _cut(topology.back, order, busy, limit)
         inner = order[order >= 3 * topology.tips]
         owners = self._owner[inner // 3]

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,7 @@ from budwood.inference.ml.constraint import Marks
 from budwood.inference.ml.moves import INTERCHANGE, REGRAFT, SMOOTH, Effort
 from budwood.inference.ml.regions import Loaded, Regions
 from budwood.inference.ml.topology import Topology
+from budwood.inference.steps import UNKEPT, Result, Steps
 from budwood.likelihood.fit import refit
 from budwood.likelihood.gamma_peaks import highest_peak
 from budwood.likelihood.model import Gamma, Model
@@ -32,14 +35,32 @@ class Search:
     marks: Marks
     rng: np.random.Generator
     threads: int
+    steps: Steps = UNKEPT
     log_likelihood: float = -np.inf  # At the last `refit`.
     slabs: Slabs = field(init=False)
+    _taken: int = field(init=False, default=0)
+
+    def step(self, work: Callable[[], Result]) -> Result:
+        """Do work that changes the search, or take its outcome over from an earlier run."""
+
+        def outcome() -> tuple[Result, Topology, Model, float, Any]:
+            result, drawn = work(), self.rng.bit_generator.state
+            return result, self.topology.copy(), self.model, self.log_likelihood, drawn
+
+        self._taken += 1
+        kept = self.steps.once(f"search{self._taken}", outcome)
+        result, topology, self.model, self.log_likelihood, self.rng.bit_generator.state = kept
+        self.topology = topology.copy()
+        return result
 
     def refit(self, tolerance: float, *, survey: bool = False) -> None:
         """Fit the model and all lengths together, under the whole mixture of rates.
 
         A `survey` first looks for a higher peak than the nearest.
         """
+        self.step(partial(self._refit, tolerance, survey))
+
+    def _refit(self, tolerance: float, survey: bool) -> None:
         tree, slots = self.topology.to_tree()
         patterns = self.patterns.of_rows(slots[tree.tips] // 3)
         if survey and self._has_ripples():
@@ -79,6 +100,9 @@ class Search:
         self, effort: Effort, tasks: int = INTERCHANGE | REGRAFT, *, large: bool = False
     ) -> float:
         """Try these tasks everywhere, and again wherever something changes; return the gain."""
+        return self.step(partial(self._climb, effort, tasks, large))
+
+    def _climb(self, effort: Effort, tasks: int, large: bool) -> float:
         gains: list[float] = []
         pending = np.full(len(self.topology.back) // 3, SMOOTH | tasks)
 

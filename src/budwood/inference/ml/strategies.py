@@ -13,6 +13,8 @@ from budwood.inference.ml.moves import INTERCHANGE, MAX_RADIUS, REGRAFT, SMOOTH,
 from budwood.inference.ml.regions import Loaded, most_leaves
 from budwood.inference.ml.search import Search
 from budwood.inference.ml.topology import Topology
+from budwood.inference.steps import UNKEPT
+from budwood.likelihood.model import Model
 
 Stage = Callable[[str], object]
 
@@ -50,7 +52,7 @@ def fast(search: Search, stage: Stage) -> None:
     quick(search, stage)
     stage("Searching by regrafts")
     search.lay_out(_LOOSE_FLOOR)
-    is_cut = search.topology.tips > most_leaves(search.slabs, large=True)
+    is_cut = search.topology.tips > most_leaves(search.slabs.stride, large=True)
     for _ in range(_CUT_PASSES if is_cut else 1):
         if not _is_worth_more(search, search.climb(_LOOSE, large=True)):
             break
@@ -79,7 +81,7 @@ def exhaustive(search: Search, stage: Stage) -> None:
     while search.log_likelihood > before + 0.01:
         before = search.log_likelihood
         search.lay_out(0.0)
-        try_all(search)
+        search.step(partial(try_all, search))
         search.refit(_EXACT)
 
 
@@ -88,16 +90,18 @@ def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> 
     fast(search, stage)
     stage("Searching from other starting trees")
 
-    def restart(seed: int) -> Search:
-        other = replace(search, topology=start(seed), rng=np.random.default_rng(seed), threads=1)
+    def restart(seed: int) -> tuple[float, Topology, Model]:
+        rng = np.random.default_rng(seed)
+        other = replace(search, topology=start(seed), rng=rng, threads=1, steps=UNKEPT)
         fast(other, lambda text: None)
-        return other
+        return other.log_likelihood, other.topology, other.model
 
     seeds = search.rng.integers(2**31, size=_STARTS - 1).tolist()
-    best = max(
-        [search, *ordered_map(restart, seeds, search.threads)], key=lambda it: it.log_likelihood
-    )
-    search.topology, search.model = best.topology, best.model
+    search.slabs.release()
+    others = search.steps.each("start", seeds, lambda it: ordered_map(restart, it, search.threads))
+    own = search.log_likelihood, search.topology, search.model
+    _, topology, search.model = max([own, *others], key=lambda found: found[0])
+    search.topology = topology.copy()
     search.lay_out(_THOROUGH_FLOOR)
     search.climb(_WIDE, large=True)
     search.refit(_GOOD)
@@ -106,7 +110,7 @@ def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> 
         stage(f"Shaking the tree, round {number}: log-likelihood {search.log_likelihood:,.1f}")
         before, seed = search.log_likelihood, int(search.rng.integers(2**31))
         search.lay_out(_THOROUGH_FLOOR)
-        search.visit(partial(_shake, seed=seed))
+        search.step(partial(search.visit, partial(_shake, seed=seed)))
         search.refit(_GOOD)
         idle = idle + 1 if search.log_likelihood < before + _ROUND_GAIN else 0
         if idle == _IDLE_ROUNDS:

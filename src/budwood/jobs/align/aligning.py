@@ -1,6 +1,7 @@
 """Align named sequences, and say what became of each."""
 
 import logging
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -11,23 +12,29 @@ from budwood.core.choices import AlignmentFormat
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
+from budwood.inference.footprints import Footprint
 from budwood.jobs.align.request import Request
 from budwood.jobs.align.result import AlignResult, Layout
 from budwood.jobs.outliers.warn import screen
 from budwood.jobs.sequences import Sequences
+from budwood.jobs.tree.budget import fit_threads
 from budwood.jobs.tree.inputs import absent, load_tree
 from budwood.jobs.tree.outputs import fit_for_placement, rounded
+from budwood.msa import footprints
+from budwood.msa.means import Means
 from budwood.msa.pipeline import Aligned, Role, add_to, align_all
 from budwood.msa.strangers import find_strangers
 
 _ROLES = ("backbone", "added", "fragment", "long", "empty")
+_RECORD_BYTES = 900  # Its name, its fate and its places in lists.
 log = logging.getLogger(__name__)
 
 
 def align_sequences(
     sequences: Sequences,
     request: Request,
-    threads: int,
+    means: Means,
+    budget: int,
     *,
     given: Sequences | None = None,
     wants_tree: bool = False,
@@ -37,11 +44,11 @@ def align_sequences(
     sequences = sequences.ungapped()
     ordered = sequences.take(sequences.by_name)
     if given is None:
-        ordered, aligned, alphabet, outliers = _from_scratch(ordered, request, wants_tree, threads)
+        found = _from_scratch(ordered, request, wants_tree, means, budget)
     else:
-        adding = _added(given.take(given.by_name), ordered, request, wants_tree, threads)
-        ordered, aligned, alphabet, outliers = adding
+        found = _added(given.take(given.by_name), ordered, request, wants_tree, means, budget)
         sequences = given.ungapped() + sequences
+    ordered, aligned, alphabet, outliers = found
     _announce(ordered, aligned, outliers)
     row_of = {name: row for row, name in enumerate(ordered.names)}
     kept = sequences.take([at for at, name in enumerate(sequences.names) if name in row_of])
@@ -74,28 +81,32 @@ def align_sequences(
 
 
 def _from_scratch(
-    sequences: Sequences, request: Request, wants_tree: bool, threads: int
+    sequences: Sequences, request: Request, wants_tree: bool, means: Means, budget: int
 ) -> tuple[Sequences, Aligned, Alphabet, list[str]]:
     codes, alphabet = _encoded(sequences, request)
     settings, start = request.settings(alphabet), _start(request, sequences)
-    drop = request.drop_outliers
+    drop, limits = request.drop_outliers, (request.min_length, request.max_length)
+    stages = footprints.of_aligning(
+        codes, alphabet, settings, limits, request.backbone_size, wants_tree
+    )
+    means = _within_budget(means, stages, len(sequences), budget)
     flagged = screen(
-        sequences.names, codes, alphabet, drop=drop, seed=request.seed, threads=threads
+        sequences.names, codes, alphabet, drop=drop, seed=request.seed, threads=means.threads
     )
     outliers = sequences.named(flagged)
     if drop and outliers:
         sequences = sequences.take(np.flatnonzero(~flagged).tolist())
         codes = sequences.encoded(alphabet.name)[0]
+    start = _with_rows(start, sequences.names)
     aligned = align_all(
         *(codes, alphabet, settings),
-        full_lengths=(request.min_length, request.max_length),
+        full_lengths=limits,
         backbone_size=request.backbone_size,
         orient=not request.keep_strands,
-        start=_with_rows(start, sequences.names),
+        start=start,
         wants_tree=wants_tree,
         seed=request.seed,
-        threads=threads,
-        stage=log.info,
+        means=means.about(codes, alphabet.name, request.identity(settings), start, wants_tree),
     )
     score = next(each.score for each in aligned.rounds if each.kept)
     backbone = np.flatnonzero(aligned.role == Role.BACKBONE)
@@ -104,28 +115,32 @@ def _from_scratch(
 
 
 def _added(
-    given: Sequences, new: Sequences, request: Request, wants_tree: bool, threads: int
+    given: Sequences, new: Sequences, request: Request, wants_tree: bool, means: Means, budget: int
 ) -> tuple[Sequences, Aligned, Alphabet, list[str]]:
     """The outliers are the sequences that the given alignment's ensemble rejects."""
     if shared := sorted({*given.names} & {*new.names}):
         raise InputError(f"{given.source} and {new.source} both have {some(shared)}; rename them")
     msa, given = given.msa(), given.ungapped()
     alphabet = given.encoded(request.alphabet)[1]
-    new.encoded(alphabet.name)
+    lengths = new.encoded(alphabet.name)[0].lengths
     if alphabet is PROTEIN and not request.alphabet:
         new.refuse_genes()
     settings, start = request.settings(alphabet), _start(request, given)
     start = _with_rows(start, given.names)
+    stages = footprints.of_adding(
+        np.diff(msa.offsets), msa.width, lengths, alphabet, settings, wants_tree
+    )
+    means = _within_budget(means, stages, len(given) + len(new), budget)
 
     def add(new: Sequences, wants_tree: bool) -> Aligned:
+        codes = (given + new).encoded(alphabet.name)[0]
         return add_to(
-            *(msa, (given + new).encoded(alphabet.name)[0], alphabet, settings),
+            *(msa, codes, alphabet, settings),
             orient=not request.keep_strands,
             start=start,
             wants_tree=wants_tree,
             seed=request.seed,
-            threads=threads,
-            stage=log.info,
+            means=means.about(msa, codes, alphabet.name, request.identity(settings), start),
         )
 
     log.info("Adding %s sequences to an alignment of %s", f"{len(new):,}", f"{len(given):,}")
@@ -138,6 +153,14 @@ def _added(
             )
         new = new.take(np.flatnonzero(~flagged).tolist())
     return given + new, add(new, wants_tree), alphabet, outliers
+
+
+def _within_budget(means: Means, stages: list[Footprint], count: int, budget: int) -> Means:
+    purpose = f"aligning these {count:,} sequences"
+    threads = fit_threads(stages, _RECORD_BYTES * count, budget, means.threads, purpose)
+    workers = copy(means.workers)
+    workers.threads = threads
+    return replace(means, workers=workers)
 
 
 def _encoded(sequences: Sequences, request: Request) -> tuple[Batch, Alphabet]:

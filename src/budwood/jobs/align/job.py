@@ -11,6 +11,8 @@ from budwood.core.choices import (
     Merger,
     TreeMethod,
 )
+from budwood.core.memory import Memory, memory_budget
+from budwood.core.workers import Scheduler, open_workers
 from budwood.formats.alignment_writers import check_names, format_alignment, format_of
 from budwood.formats.files import FilePath
 from budwood.jobs.align.aligning import align_sequences
@@ -18,8 +20,12 @@ from budwood.jobs.align.request import Request
 from budwood.jobs.align.result import AlignResult
 from budwood.jobs.options import check_choice, own_threads
 from budwood.jobs.sequences import SequenceSource, load_sequences
+from budwood.jobs.sources import is_path
+from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import TreeSource
-from budwood.jobs.tree.outputs import check_files, report_page, write_files
+from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
+from budwood.jobs.tree.resuming import resumable
+from budwood.msa.means import Means
 
 _REPORTED_CELLS = 50_000_000  # Beyond them the report shows a sample of the rows.
 log = logging.getLogger(__name__)
@@ -52,13 +58,17 @@ def align(
     table_out: FilePath | None = None,
     report: FilePath | None = None,
     threads: int | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    checkpoint: FilePath | None = None,
     seed: int = 0,
     force: bool = False,
 ) -> AlignResult:
     """Align sequences from a file or from memory, or add them to the alignment `add_to`.
 
-    Without `output` the result stays in memory. With `tree` or `tree_out` it has a tree. The other
-    arguments are the options of `budwood align`.
+    Without `output` the result stays in memory. With `tree` or `tree_out` it has a tree. An
+    interrupted run goes on from checkpoints beside `output`, or beside the path `checkpoint`. The
+    other arguments are the options of `budwood align`.
     """
     request = Request(
         alphabet=alphabet,
@@ -83,27 +93,37 @@ def align(
         request.check_for_adding()
     paths = (output, tree_out, masked_out, table_out, report)
     check_files(*paths, force=force)
+    protect_inputs(paths[1:], filter(is_path, (sequences, add_to)))
+    budget = memory_budget(memory)
+    check_sizes(budget, sequences, add_to)
     loaded = load_sequences(sequences)
     given = None if add_to is None else load_sequences(add_to, "the alignment")
     formats = format or format_of(output), format or format_of(masked_out)
     for each in formats:
         check_names(loaded.names + (given.names if given else []), each)
-    with own_threads(threads) as cores:
-        wants_tree = tree or tree_out is not None
+    with (
+        own_threads(threads) as cores,
+        open_workers(cores, scheduler) as workers,
+        resumable(checkpoint or output) as steps,
+    ):
         result = align_sequences(
-            loaded, request, cores, given=given, wants_tree=wants_tree, format=formats[0]
+            *(loaded, request, Means(workers, steps, log.info), budget),
+            given=given,
+            wants_tree=tree or tree_out is not None,
+            format=formats[0],
         )
-    inputs = [it.source for it in (loaded, given) if it]
-    contents: dict[FilePath | None, Iterable[str]] = {
-        output: result.lines(),
-        tree_out: [result.newick or ""],
-        masked_out: format_alignment(result.layout.table(masked=True), formats[1]),
-    }
-    if table_out is not None:
-        contents[table_out] = [result.table]
-    if report is not None:
-        contents[report] = [_report(result, request, inputs)]
-    write_files(contents)
+        contents: dict[FilePath | None, Iterable[str]] = {
+            output: result.lines(),
+            tree_out: [result.newick or ""],
+            masked_out: format_alignment(result.layout.table(masked=True), formats[1]),
+        }
+        if table_out is not None:
+            contents[table_out] = [result.table]
+        if report is not None:
+            contents[report] = [
+                _report(result, request, [it.source for it in (loaded, given) if it])
+            ]
+        write_files(contents)
     if written := [str(path) for path in paths if path is not None]:
         log.info("Wrote %s", ", ".join(written))
     return result

@@ -1,39 +1,52 @@
 """MAFFT's L-INS-i as the aligner of subsets, for those who ask for it."""
 
+import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 
 import numpy as np
 
 from budwood.core.alphabet import DNA, Alphabet
+from budwood.core.cleanup import on_abort, scratch_folder
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
 from budwood.formats.alignment import parse_alignment
 from budwood.msa.alignment import Msa
 
-_OPTIONS = ("--localpair", "--maxiterate", "1000", "--anysymbol", "--quiet")
+_COMMAND = ("mafft", "--localpair", "--maxiterate", "1000", "--anysymbol", "--quiet")
 
 
 def mafft_aligner(alphabet: Alphabet) -> Callable[[Batch], Msa]:
-    program = shutil.which("mafft")
-    if program is None:
+    if shutil.which("mafft") is None:
         raise InputError("--aligner mafft needs the program mafft, which is not on PATH")
+    return partial(_align, alphabet)
 
-    def align(sequences: Batch) -> Msa:
-        if len(sequences) == 1:
-            return Msa.of_rows(sequences.data[None])
-        texts = (alphabet.decode(sequences[row]).tobytes() for row in range(len(sequences)))
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "subset.fasta")
-            path.write_bytes(b"".join(b">%d\n%b\n" % record for record in enumerate(texts)))
-            command = [program, *_OPTIONS, "--nuc" if alphabet is DNA else "--amino", path.name]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if done.returncode or not done.stdout:
-            raise OSError(f"mafft failed with status {done.returncode}: {done.stderr.strip()}")
-        rows = parse_alignment(done.stdout)[1]
-        return Msa.of_rows(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1), ord("-"))
 
-    return align
+def _align(alphabet: Alphabet, sequences: Batch) -> Msa:
+    texts = (alphabet.decode(sequences[row]).tobytes() for row in range(len(sequences)))
+    with scratch_folder() as folder:
+        (folder / "subset").write_bytes(b"".join(b">%d\n%b\n" % it for it in enumerate(texts)))
+        process = subprocess.Popen(
+            [*_COMMAND, "--nuc" if alphabet is DNA else "--amino", "subset"],
+            cwd=folder,
+            env=os.environ | {"MAFFT_TMPDIR": str(folder)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            process_group=0,  # It is a script, whose children must end with it.
+        )
+        stop = partial(os.killpg, process.pid, signal.SIGKILL)
+        with process, on_abort(stop):
+            try:
+                text, complaint = process.communicate()
+            finally:
+                if process.poll() is None:
+                    stop()
+    if process.returncode or not text:
+        raise OSError(f"mafft failed with status {process.returncode}: {complaint.strip()}")
+    rows = parse_alignment(text)[1]
+    return Msa.of_rows(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1), ord("-"))

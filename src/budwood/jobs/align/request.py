@@ -1,6 +1,6 @@
 """The options of `align` that decide the alignment and its tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from budwood.core.alphabet import Alphabet
 from budwood.core.choices import Aligner, AlphabetName, Decomposition, Merger, TreeMethod
@@ -65,6 +65,10 @@ class Request:
         if self.model is not None:
             given["model"] = check_model(self.model, alphabet)
         return Settings(**{name: value for name, value in given.items() if value is not None})
+
+    def identity(self, settings: Settings) -> tuple["Request", str]:
+        """Return what checkpoints depend on, but for the start tree: no path, only contents."""
+        return replace(self, model=None, start_tree=None), repr(settings.model)
 
 
 def _option(name: str) -> str:

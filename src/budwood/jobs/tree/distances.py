@@ -9,17 +9,23 @@ import numpy as np
 
 from budwood.core.choices import Distance
 from budwood.core.errors import InputError
+from budwood.core.memory import Memory, memory_budget
 from budwood.formats.distance_matrix import DistanceMatrix, format_matrix
 from budwood.formats.files import FilePath
+from budwood.inference import footprints
 from budwood.inference.additivity import Violation, four_point, ultrametric
-from budwood.inference.distance_trees import fitted_model
+from budwood.inference.distance_trees import FITTED_ROWS, fitted_model
 from budwood.inference.distances import pairwise_distances
+from budwood.inference.footprints import Footprint
 from budwood.jobs import display
 from budwood.jobs.options import check_choice, check_count, own_threads
+from budwood.jobs.sources import is_path
+from budwood.jobs.tree.budget import check_sizes, fit_threads, held_by, shape_of
 from budwood.jobs.tree.inputs import Alignment, Data, gap_limit, load_data
 from budwood.jobs.tree.models import model_for
-from budwood.jobs.tree.outputs import check_files, format_table, write_files
+from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.likelihood.model import Model
+from budwood.likelihood.spec import ModelSpec
 
 if TYPE_CHECKING:
     import skbio
@@ -76,6 +82,7 @@ def distances(
     drop_gaps: bool = False,
     max_gaps: float | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> DistancesResult:
@@ -89,9 +96,17 @@ def distances(
     if test and format:
         raise InputError("--format is for the matrix, which --test does not write")
     check_files(output, force=force)
+    protect_inputs([output], filter(is_path, [data]))
+    budget = memory_budget(memory)
+    check_sizes(budget, data)
     loaded = load_data(data, gap_limit(drop_gaps, max_gaps))
+    spec, purpose = (
+        spec_for(loaded, distance, model),
+        f"the distances of {len(loaded.names):,} names",
+    )
     with own_threads(threads) as cores:
-        matrix, name, fitted = measure(loaded, distance, model, cores)
+        cores = fit_threads(footprints_for(loaded, spec), held_by(loaded), budget, cores, purpose)
+        matrix, name, fitted = measure(loaded, distance, spec, cores)
         tests = _test(matrix, seed) if test else None
     if isinstance(loaded, Alignment):
         matrix = reordered(matrix, loaded.given_order.tolist())
@@ -106,17 +121,38 @@ def check_distance(distance: Distance | None, model: FilePath | None) -> None:
         raise InputError(f"--model gives maximum-likelihood distances, not --distance {distance}")
 
 
+def spec_for(
+    data: Alignment | DistanceMatrix, distance: str | None, model: FilePath | None
+) -> ModelSpec | None:
+    """Return the model of maximum-likelihood distances, if those are wanted."""
+    if isinstance(data, Alignment):
+        return model_for(data, model) if model is not None or distance == "ml" else None
+    if distance or model is not None:
+        raise InputError("--distance and --model need an alignment, not distances")
+    return None
+
+
+def footprints_for(
+    data: Alignment | DistanceMatrix, spec: ModelSpec | None, method: str | None = None
+) -> list[Footprint]:
+    if isinstance(data, DistanceMatrix):
+        return footprints.of_distances(len(data.names), 0, method)
+    stages = footprints.of_distances(len(data.names), data.codes.shape[1], method)
+    if spec is not None:
+        sample = shape_of(data, spec)._replace(tips=min(len(data.names), FITTED_ROWS))
+        stages += footprints.of_fit(sample)
+    return stages
+
+
 def measure(
-    data: Alignment | DistanceMatrix, distance: str | None, model: FilePath | None, threads: int
+    data: Alignment | DistanceMatrix, distance: str | None, spec: ModelSpec | None, threads: int
 ) -> tuple[DistanceMatrix, str | None, Model | None]:
     """Return the distances, the name of their kind, and their model if they have one."""
     if isinstance(data, DistanceMatrix):
-        if distance or model is not None:
-            raise InputError("--distance and --model need an alignment, not distances")
         return data, None, None
     fitted = None
-    if model is not None or distance == "ml":
-        spec, distance = model_for(data, model), "ml"
+    if spec is not None:
+        distance = "ml"
         fitted = fitted_model(data.names, data.codes, data.alphabet, spec, threads=threads)
         log.info("Model: %s", fitted)
     found = pairwise_distances(data.codes, data.alphabet, distance, model=fitted, threads=threads)

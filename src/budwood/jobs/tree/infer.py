@@ -7,22 +7,23 @@ from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from budwood.core.choices import Distance, Method, Rooting, Support
 from budwood.core.errors import InputError, some
+from budwood.core.memory import Memory, memory_budget
 from budwood.core.tree import Tree
+from budwood.core.workers import Workers
 from budwood.formats.alignment_writers import check_names, format_of
 from budwood.formats.distance_matrix import DistanceMatrix
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
-from budwood.inference.bootstrap import replicates, supports
 from budwood.inference.rooting import add_twins
+from budwood.inference.steps import Steps
 from budwood.jobs import display
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import name_of
 from budwood.jobs.sequences import Sequences
-from budwood.jobs.tree import methods
+from budwood.jobs.sources import is_path
+from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import (
     Alignment,
     Data,
@@ -33,18 +34,21 @@ from budwood.jobs.tree.inputs import (
     load_any,
     load_data,
 )
-from budwood.jobs.tree.methods import Codes, Convergence, Found
+from budwood.jobs.tree.methods import Convergence, Found, solve
 from budwood.jobs.tree.models import check_model, format_model_file
 from budwood.jobs.tree.outputs import (
     check_files,
     fit_for_placement,
     format_table,
     is_stream,
+    protect_inputs,
     report_page,
     rounded,
     write_files,
 )
+from budwood.jobs.tree.problem import pose
 from budwood.jobs.tree.request import BY_DISTANCE, Request
+from budwood.jobs.tree.resuming import resumable
 from budwood.jobs.tree.root import Outgroup, move_root, outgroup_names
 
 if TYPE_CHECKING:
@@ -52,11 +56,6 @@ if TYPE_CHECKING:
 
     from budwood.jobs.align import AlignResult
 
-_ON_ALIGNMENTS = {
-    "ml": methods.by_likelihood,
-    "parsimony": methods.by_parsimony,
-    "mcmc": methods.by_mcmc,
-}
 log = logging.getLogger(__name__)
 
 
@@ -108,17 +107,19 @@ def infer(
     alignment_out: FilePath | None = None,
     report: FilePath | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> InferResult:
     """Infer a tree by maximum likelihood or another `method`; from distances, by NJ.
 
     `data` is a file, records or a `DistanceMatrix`; sequences of unequal length are aligned first.
-    Without `output` the result stays in memory. The other arguments are the options of
-    `budwood tree infer`.
+    Without `output` the result stays in memory; with it, an interrupted run goes on where it was.
+    The other arguments are the options of `budwood tree infer`.
     """
     check_files(output, force=force)
-    max_gaps = gap_limit(drop_gaps, max_gaps)
+    max_gaps, budget = gap_limit(drop_gaps, max_gaps), memory_budget(memory)
+    check_sizes(budget, data)
     loaded = load_any(data, max_gaps)
     request = Request(
         method=method or ("nj" if isinstance(loaded, DistanceMatrix) else "ml"),
@@ -142,32 +143,33 @@ def infer(
     trees_out = _beside(output, trees_out, "--trees-out", ".trees", request.gives_trees)
     trace_out = _beside(output, trace_out, "--trace-out", ".trace.tsv", request.method == "mcmc")
     check_files(output, model_out, trees_out, trace_out, alignment_out, report, force=force)
-
-    aligned = None
-    if isinstance(loaded, Sequences):
-        aligned = _align(loaded, request, alignment_out, threads)
-        loaded = load_data(aligned, max_gaps)
-    elif alignment_out is not None:
+    protect_inputs((output, model_out, trees_out, trace_out, report), filter(is_path, [data]))
+    if alignment_out is not None and not isinstance(loaded, Sequences):
         raise InputError(f"--alignment-out does not apply: {source} needs no aligning")
-    blank = _blank_names(loaded, request, outgroup)
-    if blank and isinstance(loaded, Alignment):
-        loaded = loaded.without(blank)
-    with own_threads(threads) as cores:
-        found = _run(loaded, request, cores)
-    result = replace(_finish(found, request, outgroup, blank), alignment=aligned)
-    extras: dict[FilePath | None, Iterator[str] | list[str]] = {
-        trees_out: (f"{format_newick(tree)}\n" for tree in result.trees)
-    }
-    if found.model and isinstance(loaded, Alignment):
-        extras[model_out] = [format_model_file(found.model, loaded.full_width)]
-    if found.convergence:
-        extras[trace_out] = [_trace_table(found.convergence)]
-    if aligned:
-        extras[alignment_out] = aligned.lines()
-    if report is not None:
-        files = {"tree.nwk": result.newick}
-        extras[report] = [report_page("tree", [source], vars(request), _facts(result), files)]
-    write_files({output: [result.newick], **extras})
+
+    with own_threads(threads) as cores, resumable(output) as steps:
+        aligned = None
+        if isinstance(loaded, Sequences):
+            aligned = _align(loaded, request, alignment_out, cores, budget, steps)
+            loaded = load_data(aligned, max_gaps)
+        blank = _blank_names(loaded, request, outgroup)
+        if blank and isinstance(loaded, Alignment):
+            loaded = loaded.without(blank)
+        found = solve(pose(loaded, request, cores, budget, steps))
+        result = replace(_finish(found, request, outgroup, blank), alignment=aligned)
+        extras: dict[FilePath | None, Iterator[str] | list[str]] = {
+            trees_out: (f"{format_newick(tree)}\n" for tree in result.trees)
+        }
+        if found.model and isinstance(loaded, Alignment):
+            extras[model_out] = [format_model_file(found.model, loaded.full_width)]
+        if found.convergence:
+            extras[trace_out] = [_trace_table(found.convergence)]
+        if aligned:
+            extras[alignment_out] = aligned.lines()
+        if report is not None:
+            files = {"tree.nwk": result.newick}
+            extras[report] = [report_page("tree", [source], vars(request), _facts(result), files)]
+        write_files({output: [result.newick], **extras})
     if written := [str(path) for path in (output, *extras) if path is not None]:
         log.info("Wrote %s", ", ".join(written))
     if trees_out is None and len(result.trees) > 1:
@@ -176,18 +178,23 @@ def infer(
 
 
 def _align(
-    sequences: Sequences, request: Request, output: FilePath | None, threads: int | None
+    sequences: Sequences,
+    request: Request,
+    output: FilePath | None,
+    threads: int,
+    budget: int,
+    steps: Steps,
 ) -> "AlignResult":
     from budwood.jobs.align.aligning import align_sequences
     from budwood.jobs.align.request import Request as AlignRequest
+    from budwood.msa.means import Means
 
     log.info("The sequences differ in length, so they are aligned first")
     check_names(sequences.names, format_of(output))
     if request.model is not None:  # Its faults should not wait for the alignment.
         check_model(request.model, sequences.ungapped().encoded()[1])
-    with own_threads(threads) as cores:
-        wanted = AlignRequest(seed=request.seed)
-        return align_sequences(sequences, wanted, cores, format=format_of(output))
+    wanted, means = AlignRequest(seed=request.seed), Means(Workers(threads), steps, log.info)
+    return align_sequences(sequences, wanted, means, budget, format=format_of(output))
 
 
 def _facts(result: InferResult) -> dict[str, object]:
@@ -228,35 +235,6 @@ def _beside(
     if Path(usual).exists() and (chosen is None or Path(chosen) != Path(usual)):
         log.warning("%s is from an earlier run, and will not go with the new tree", usual)
     return chosen
-
-
-def _run(data: Alignment | DistanceMatrix, request: Request, threads: int) -> Found:
-    if isinstance(data, Alignment) and request.method in _ON_ALIGNMENTS:
-        found = _ON_ALIGNMENTS[request.method](data, request, threads)
-    else:
-        found = methods.by_distance(data, request, threads)
-    if not request.replicates:
-        return found
-    assert isinstance(data, Alignment)
-    trees = _bootstrap(data, found, request, threads)
-    transfer = request.support == "transfer"
-    values = supports(found.tree, trees, transfer=transfer, threads=threads)
-    return replace(found, supports=values, trees=trees)
-
-
-def _bootstrap(data: Alignment, found: Found, request: Request, threads: int) -> list[Tree]:
-    def infer_shuffled(rows: Codes, seed: int) -> Tree:
-        """In a fixed order, ties would always break the same way, and so seem well supported."""
-        assert found.again
-        order = np.random.default_rng(seed).permutation(len(rows))
-        return found.again([data.names[row] for row in order], rows[order], seed)
-
-    count, trees = request.replicates, []
-    for tree in replicates(infer_shuffled, data.codes, count, request.seed, threads):
-        trees.append(tree)
-        if 5 * len(trees) % count < 5:
-            log.info("Bootstrap: %d of %d replicates", len(trees), count)
-    return trees
 
 
 def _finish(found: Found, request: Request, outgroup: list[str], blank: list[str]) -> InferResult:

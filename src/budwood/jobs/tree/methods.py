@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
 from budwood.formats.distance_matrix import DistanceMatrix
+from budwood.inference.bootstrap import replicates, supports
 from budwood.jobs.tree.distances import measure, reordered
-from budwood.jobs.tree.inputs import Alignment, absent, load_tree
-from budwood.jobs.tree.models import model_for
-from budwood.jobs.tree.request import Request
+from budwood.jobs.tree.inputs import Alignment
+from budwood.jobs.tree.problem import Problem
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec, Part, parse_model
 
@@ -49,12 +49,43 @@ class Found:
     again: Callable[[list[str], Codes, int], Tree] | None = None  # On other rows, with a seed.
 
 
-def by_distance(data: Alignment | DistanceMatrix, request: Request, threads: int) -> Found:
+def solve(problem: Problem[Any]) -> Found:
+    request, methods = (
+        problem.request,
+        {"ml": _by_likelihood, "parsimony": _by_parsimony, "mcmc": _by_mcmc},
+    )
+    found = methods.get(request.method, _by_distance)(problem)
+    if not request.replicates:
+        return found
+    trees, transfer = _bootstrap(problem, found), request.support == "transfer"
+    values = supports(found.tree, trees, transfer=transfer, threads=problem.threads)
+    return replace(found, supports=values, trees=trees)
+
+
+def _bootstrap(problem: Problem[Alignment], found: Found) -> list[Tree]:
+    data, count, trees = problem.data, problem.request.replicates, []
+
+    def infer_shuffled(rows: Codes, seed: int) -> Tree:
+        """In a fixed order, ties would always break the same way, and so seem well supported."""
+        assert found.again
+        order = np.random.default_rng(seed).permutation(len(rows))
+        return found.again([data.names[row] for row in order], rows[order], seed)
+
+    how = problem.request.seed, problem.threads, problem.steps
+    for tree in replicates(infer_shuffled, data.codes, count, *how):
+        trees.append(tree)
+        if 5 * len(trees) % count < 5:
+            log.info("Bootstrap: %d of %d replicates", len(trees), count)
+    return trees
+
+
+def _by_distance(problem: Problem[Alignment | DistanceMatrix]) -> Found:
     from budwood.inference import distance_trees
     from budwood.inference.distances import pairwise_distances
 
+    data, request = problem.data, problem.request
     build = getattr(distance_trees, request.method)
-    matrix, distance, model = measure(data, request.distance, request.model, threads)
+    matrix, distance, model = measure(data, request.distance, problem.spec, problem.threads)
     matrix = reordered(matrix, sorted(range(len(matrix.names)), key=matrix.names.__getitem__))
     tree = build(matrix.values, matrix.names)
     if isinstance(data, DistanceMatrix):
@@ -66,15 +97,16 @@ def by_distance(data: Alignment | DistanceMatrix, request: Request, threads: int
     return Found(tree, model=model, again=again)
 
 
-def by_parsimony(data: Alignment, request: Request, _: int) -> Found:
+def _by_parsimony(problem: Problem[Alignment]) -> Found:
     from budwood.inference.parsimony import informative_sites
     from budwood.inference.parsimony_exact import infer_parsimony
 
+    data, request = problem.data, problem.request
     log.info("Informative columns: %s", f"{informative_sites(data.codes, data.alphabet).sum():,}")
-    exact = request.exhaustive or None
-    found = infer_parsimony(
-        data.names, data.codes, data.alphabet, exact=exact, seed=request.seed, stage=log.info
+    search = partial(
+        infer_parsimony, exact=request.exhaustive or None, seed=request.seed, stage=log.info
     )
+    found = problem.steps.once("shortest", partial(search, data.names, data.codes, data.alphabet))
     proof = "no tree is shorter" if found.exact else "the shortest that the search found"
     log.info("Parsimony length: %d (%s)", found.score, proof)
     if len(found.trees) > 1:
@@ -90,20 +122,20 @@ def by_parsimony(data: Alignment, request: Request, _: int) -> Found:
     return Found(found.trees[0], parsimony=found.score, trees=found.trees, again=again)
 
 
-def by_likelihood(data: Alignment, request: Request, threads: int) -> Found:
+def _by_likelihood(problem: Problem[Alignment]) -> Found:
     from budwood.inference.ml import infer_ml
 
-    constraint = _constraint(data, request)
-    spec = None if request.model is None else model_for(data, request.model)
+    data, request, constraint = problem.data, problem.request, problem.constraint
     found = infer_ml(
-        *(data.names, data.codes, data.alphabet, spec),
+        *(data.names, data.codes, data.alphabet, problem.spec),
         thorough=request.thorough,
         exhaustive=request.exhaustive,
         constraint=constraint,
         supports=request.support in (None, "local") and not request.replicates,
         seed=request.seed,
-        threads=threads,
+        threads=problem.threads,
         stage=log.info,
+        steps=problem.steps,
     )
     if found.candidates:
         _report_choice(found.candidates)
@@ -123,15 +155,17 @@ def by_likelihood(data: Alignment, request: Request, threads: int) -> Found:
     return Found(found.tree, found.supports, found.model, found.log_likelihood, again=again)
 
 
-def by_mcmc(data: Alignment, request: Request, threads: int) -> Found:
+def _by_mcmc(problem: Problem[Alignment]) -> Found:
     from budwood.inference.mcmc import sample_trees
 
+    data, request = problem.data, problem.request
     found = sample_trees(
-        *(data.names, data.codes, data.alphabet, _spec(data, request, threads)),
+        *(data.names, data.codes, data.alphabet, problem.spec or _chosen_spec(problem)),
         generations=request.generations,
         seed=request.seed,
-        threads=threads,
+        threads=problem.threads,
         stage=log.info,
+        steps=problem.steps,
     )
     figures = Convergence(
         *(found.converged, found.generations, found.burn_in, found.split_spread),
@@ -155,14 +189,14 @@ def _report_convergence(figures: Convergence, samples: int) -> None:
         log.warning("the chains have not converged; give more --generations")
 
 
-def _spec(data: Alignment, request: Request, threads: int) -> ModelSpec:
-    if request.model is not None:
-        return model_for(data, request.model)
+def _chosen_spec(problem: Problem[Alignment]) -> ModelSpec:
     from budwood.inference.model_choice import choose_model
     from budwood.inference.parsimony_search import starting_tree
 
-    tree, rows = starting_tree(data.names, data.codes, data.alphabet, seed=request.seed)
-    candidates = choose_model(tree, data.codes[rows], data.alphabet, threads)
+    data, seed = problem.data, problem.request.seed
+    tree, rows = starting_tree(data.names, data.codes, data.alphabet, seed=seed)
+    choose = partial(choose_model, tree, data.codes[rows], data.alphabet, problem.threads)
+    candidates = problem.steps.once("models", choose)
     _report_choice(candidates)
     return parse_model(candidates[0].name)
 
@@ -171,12 +205,3 @@ def _report_choice(candidates: Sequence["Candidate"]) -> None:
     best, *others = candidates
     behind = "".join(f"; {it.name} is {it.bic - best.bic:.1f} behind" for it in others[:1])
     log.info("Chose %s by BIC%s", best.name, behind)
-
-
-def _constraint(data: Alignment, request: Request) -> Tree | None:
-    if request.constraint is None:
-        return None
-    name, tree = load_tree(request.constraint, "--constraint")
-    if unknown := absent(tree.tip_names, data.names):
-        raise InputError(f"{name}: the constraint's tips {some(unknown)} are not in {data.source}")
-    return tree

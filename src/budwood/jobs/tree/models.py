@@ -8,6 +8,7 @@ from budwood.formats.files import FilePath
 from budwood.jobs.tree.inputs import Alignment
 from budwood.likelihood.fit import starting_model
 from budwood.likelihood.model import Model
+from budwood.likelihood.partitions import format_best_model
 from budwood.likelihood.spec import ModelSpec, resolve_model
 
 # The published matrices that EPA-ng knows by name, and with the same values.
@@ -45,4 +46,4 @@ def format_model_file(model: Model, width: int) -> str:
         model = replace(
             model, name="PROTGTR", exchange=tuple(exchange), composition=tuple(frequencies)
         )
-    return f"{model}, noname = 1-{width}\n"
+    return format_best_model(model, width)

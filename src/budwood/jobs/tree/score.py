@@ -4,12 +4,15 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from budwood.core.errors import InputError
+from budwood.core.memory import Memory, memory_budget
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
+from budwood.inference.footprints import of_fit
 from budwood.inference.parsimony import parsimony_score
 from budwood.jobs import display
 from budwood.jobs.options import check_choice, own_threads
-from budwood.jobs.sources import Records
+from budwood.jobs.sources import Records, is_path
+from budwood.jobs.tree.budget import check_sizes, fit_threads, held_by, shape_of
 from budwood.jobs.tree.inputs import (
     Alignment,
     NamedTree,
@@ -21,7 +24,7 @@ from budwood.jobs.tree.inputs import (
     load_trees,
 )
 from budwood.jobs.tree.models import model_for
-from budwood.jobs.tree.outputs import check_files, format_table, write_files
+from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.likelihood.fit import fit
 from budwood.likelihood.pruning import log_likelihood
 from budwood.likelihood.spec import ModelSpec, Part
@@ -77,6 +80,7 @@ def score(
     drop_gaps: bool = False,
     max_gaps: float | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     force: bool = False,
 ) -> ScoreResult:
     """Give each tree's log-likelihood and parsimony length, or just the one that `method` names.
@@ -89,6 +93,9 @@ def score(
     if method == "parsimony" and (model is not None or lengths):
         raise InputError("--model and --lengths do not apply to --method parsimony")
     check_files(output, force=force)
+    protect_inputs([output], filter(is_path, [alignment]))
+    budget = memory_budget(memory)
+    check_sizes(budget, alignment)
     data = load_data(alignment, gap_limit(drop_gaps, max_gaps))
     if not isinstance(data, Alignment):
         raise InputError("trees are scored on an alignment, not on distances")
@@ -102,6 +109,8 @@ def score(
         if lengths == "keep":
             check_lengths(named, "--lengths keep")
     with own_threads(threads) as cores:
+        stages, purpose = of_fit(shape_of(data, spec)), f"scoring trees of {len(data.names):,} tips"
+        cores = fit_threads(stages, held_by(data), budget, cores, purpose)
         result = ScoreResult([_score(it, data, method, spec, cores) for it in named_trees])
     write_files({output: [result.table]})
     return result

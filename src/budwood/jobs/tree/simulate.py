@@ -10,6 +10,7 @@ import numpy as np
 
 from budwood import __version__
 from budwood.core.errors import InputError, some
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_memory
 from budwood.core.output import SEAL, check_output, drafting
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
@@ -23,7 +24,7 @@ from budwood.jobs.tree.models import read_model
 FILES = ("alignment.fasta", "sequences.fasta", "tree.nwk")
 _BRANCH_LENGTH = 0.05
 _INDEL_LENGTH = 3.0
-_MOST_CELLS = 2e9
+_CELL_BYTES, _COLUMN_BYTES, _TIP_BYTES = 6, 300, 1200
 _MOST_TIPS = 1_000_000
 _MOST_INDELS = 1e7
 log = logging.getLogger(__name__)
@@ -65,6 +66,7 @@ def simulate(
     model: FilePath = "GTR+G",
     indel_rate: float = 0.0,
     indel_length: float | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> SimulateResult:
@@ -93,7 +95,8 @@ def simulate(
     rng = np.random.default_rng(seed)
     mean = _BRANCH_LENGTH if branch_length is None else branch_length
     truth = yule_tree(tips or 1, mean, rng, clock=clock) if tree is None else _given_tree(tree)
-    _check_size(len(truth.tips), truth.length[:-1].sum() * complete.scale, length, indels)
+    changes = truth.length[:-1].sum() * complete.scale
+    _check_size(len(truth.tips), changes, length, indels, memory_budget(memory))
     log.info("Model: %s", complete)
     with own_threads(1):
         rows = complete.alphabet.decode(evolve(truth, complete, length, indels, rng))
@@ -120,14 +123,15 @@ def _given_tree(source: TreeSource) -> Tree:
     return named.tree
 
 
-def _check_size(tips: int, tree_length: float, length: int, indels: Indels) -> None:
+def _check_size(tips: int, tree_length: float, length: int, indels: Indels, budget: int) -> None:
     insertions = (length + indels.mean_length) * indels.rate * tree_length
     columns = length + insertions * indels.mean_length
-    if max(tips, 100) * columns > _MOST_CELLS or insertions > _MOST_INDELS:
-        raise InputError(
-            f"the alignment would have {tips:,} rows of about {columns:,.0f} columns, which is too "
-            "many; use fewer tips, a smaller --length or --indel-rate, or shorter branches"
-        )
+    what = f"an alignment of {tips:,} rows and about {columns:,.0f} columns"
+    advice = "use fewer tips, a smaller --length or --indel-rate, or shorter branches"
+    if insertions > _MOST_INDELS:
+        raise InputError(f"{what} has too many indels; {advice}")
+    need = columns * (_CELL_BYTES * tips + _COLUMN_BYTES) + _TIP_BYTES * tips
+    require_memory(PROCESS_BYTES + need, budget, what, advice)
 
 
 def _fasta(records: dict[str, str]) -> str:
