@@ -5,7 +5,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from benchmarks import page
+from benchmarks import headline, page
 from benchmarks.bench import Bench
 from benchmarks.catalog import BENCHMARKS
 from benchmarks.process import NotMeasured
@@ -38,6 +38,9 @@ def main() -> int:
         if options.write:
             source = f"`{name}`, seed {seed}" + ", runs of an earlier commit" * options.rescore
             page.replace(page.PAGE, name, report.for_page(source))
+            for file, content in report.files.items():
+                page.PAGE.with_name(file).write_text(content)
+            headline.refresh()
     return 0 if all_met else 1
 
 

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import fasta
-from benchmarks.labels import read_table
 from benchmarks.process import run
+from benchmarks.tables import read_table
+
+ALLOWANCES = read_table(Path(__file__).with_name("genera.tsv"))
+_COUNTS_AS = {row["name"]: row["counts_as"] for row in ALLOWANCES}
 
 
 class Community(NamedTuple):
@@ -22,6 +25,14 @@ def communities(amplicon: Path, folder: Path) -> Iterator[Community]:
     for number in (16, 20, 21):
         yield _variants(amplicon / f"mockrobiota/mock-{number}")
     yield _pacbio(amplicon / "pacbio-msa1003")
+
+
+def current_genus(genus: str) -> str:
+    return _COUNTS_AS.get(genus, genus)
+
+
+def true_genus(species: str) -> str:
+    return current_genus(_COUNTS_AS.get(species, species.split()[0]))
 
 
 def _miseq(source: Path, folder: Path) -> Community:

@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks import fasta
 from benchmarks.fasta import Sequences
-from benchmarks.process import NotMeasured, emptied, run
+from benchmarks.process import NotMeasured, made, run
 from benchmarks.reads import DNA, PROTEIN, Sequencer, draw
 
 GOLD_SOURCE = "/usr/share/microbiomeutil-data/RESOURCES/rRNA16S.gold.NAST_ALIGNED.fasta"
@@ -60,12 +60,8 @@ class Dataset:
 
 def prepare(name: str, data: Path, work: Path, seed: int) -> Dataset:
     """Make a set from the shared data, unless an earlier run has."""
-    folder = work / name
-    if not folder.exists():
-        unfinished = emptied(work / f"{name}.unfinished")
-        MAKERS[name](unfinished, data, Random(f"{name} {seed}"))
-        unfinished.rename(folder)
-    return Dataset(folder)
+    random = Random(f"{name} {seed}")
+    return Dataset(made(work / name, lambda folder: MAKERS[name](folder, data, random)))
 
 
 def _gold(folder: Path, data: Path, random: Random) -> None:

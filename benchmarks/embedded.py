@@ -57,8 +57,13 @@ def embedded(bench: Bench) -> Report:
     checks = [
         Check("first run, wall s", first.wall, "at most", 90, "no index, no compiled kernels"),
         Check("later start, wall s", later.wall, "at most", 2, f"whole process, {FEW} reads"),
-        Check("reads a second", ours.speed(bench, dataset, READS, "many"), "at least", 5_000),
+        Check(
+            "distinct reads a CPU second",
+            ours.speed(bench, dataset, READS, "many"),
+            "at least",
+            5_000,
+        ),
         Check("peak MB", peak, "under", 1_500, "the most of the three runs"),
     ]
     rows = ((name, cost.cpu, cost.wall, cost.megabytes) for name, cost in costs.items())
-    return Report(checks, [table(("Run", "CPU s", "Wall s", "Peak MB"), rows)])
+    return Report(checks, [], details=[table(("Run", "CPU s", "Wall s", "Peak MB"), rows)])

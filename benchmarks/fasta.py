@@ -27,3 +27,8 @@ def reverse_complement(sequence: str) -> str:
 
 def ungapped(rows: Sequences) -> Sequences:
     return {name: row.replace("-", "") for name, row in rows.items()}
+
+
+def without_empty_columns(rows: Sequences) -> Sequences:
+    columns = (column for column in zip(*rows.values(), strict=True) if set(column) != {"-"})
+    return dict(zip(rows, map("".join, zip(*columns, strict=True)), strict=True))

@@ -21,11 +21,11 @@ def replace(page: Path, name: str, content: str) -> None:
     raise LookupError(f"{page} has no lines <!-- {name} --> and <!-- /{name} -->")
 
 
-def rows(block: str) -> list[dict[str, str]]:
-    """Return the rows of all of a block's tables, each by its own table's headings."""
-    found = []
+def cell(block: str, row: str, column: str) -> str:
+    """Look in all of a block's tables for the row that starts so, under this heading."""
     for table in re.findall(r"(?:^\|.*\n)+", block, re.MULTILINE):
-        lines = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
-        header, _, *body = lines
-        found += [dict(zip(header, cells, strict=True)) for cells in body]
-    return found
+        header, *rows = ([it.strip() for it in ln.split("|")[1:-1]] for ln in table.splitlines())
+        for cells in rows:
+            if cells[0] == row and column in header:
+                return cells[header.index(column)]
+    raise LookupError(f"no table has a row {row!r} and a column {column!r}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from benchmarks import peers, product
 from benchmarks.bench import Bench, Contestant
-from benchmarks.datasets import GOLD_READS, MANY_GOLD_READS, MANY_PROTEIN_READS, Dataset
+from benchmarks.datasets import GOLD_READS, MANY_GOLD_READS, MANY_PROTEIN_READS
 from benchmarks.report import Check, Report, number, table
 
 ROSE_READS = 1_000
@@ -20,6 +20,12 @@ class Comparison(NamedTuple):
     reads: int
     distances: dict[Contestant, dict[str, int]]
 
+    def mean(self, contestant: Contestant) -> float:
+        return fmean(self.distances[contestant].values())
+
+    def left_out(self, contestant: Contestant) -> int:
+        return self.reads - len(self.distances[contestant])
+
     def check(self, ours: Contestant, relation: str, peer: Contestant) -> Check:
         """Compare on the reads that the peer placed.
 
@@ -28,12 +34,11 @@ class Comparison(NamedTuple):
         found, theirs = self.distances[ours], self.distances[peer]
         worst = max([*found.values(), *theirs.values()])
         figure = fmean(found.get(read, worst) for read in theirs)
-        kind = "aligned" if ours.aligned else "raw"
-        measure = f"mean node distance, {self.data}, {kind}"
-        basis = f"{peer.name}, on the {len(theirs):,} reads it placed"
+        measure = f"node distance, {self.data}, {'aligned' if ours.aligned else 'raw'}"
+        basis = peer.name
         if missing := len(theirs.keys() - found.keys()):
             basis += f"; {missing:,} that budwood left out count as {worst}"
-        return Check(measure, figure, relation, fmean(theirs.values()), basis)
+        return Check(measure, figure, relation, self.mean(peer), basis)
 
     def table(self) -> str:
         common = set.intersection(*map(set, self.distances.values()))
@@ -47,8 +52,8 @@ class Comparison(NamedTuple):
         rows = (
             (
                 contestant.name,
-                self.reads - len(found),
-                fmean(found.values()),
+                self.left_out(contestant),
+                self.mean(contestant),
                 100 * list(found.values()).count(0) / self.reads,
                 fmean(found[read] for read in common),
             )
@@ -57,77 +62,85 @@ class Comparison(NamedTuple):
         return table(header, rows)
 
 
-def _compare(bench: Bench, name: str, count: int, *contestants: Contestant) -> Comparison:
+def compare(bench: Bench, name: str, count: int, *contestants: Contestant) -> Comparison:
     dataset, node_distances = bench.dataset(name), bench.scorer("score_placement").node_distances
     results = {each: each.run(bench, dataset, count).folder / peers.JPLACE for each in contestants}
     distances = {each: node_distances(dataset / "full.nwk", path) for each, path in results.items()}
     return Comparison(name, count, distances)
 
 
-def _ratio(measure: str, ours: float, theirs: float, peer: Contestant, target: int) -> Check:
-    basis = f"{number(ours)} against {number(theirs)} for {peer.name}"
-    return Check(f"{measure}, times the peer's", ours / theirs, "at least", target, basis)
-
-
-def _costs(bench: Bench, dataset: Dataset, count: int, *contestants: Contestant) -> str:
-    costs = {each.name: each.run(bench, dataset, count).cost for each in contestants}
-    rows = ((name, cost.cpu, cost.wall, cost.megabytes) for name, cost in costs.items())
-    return table((f"Whole process, {count:,} reads", "CPU s", "Wall s", "Peak MB"), rows)
-
-
 def gold(bench: Bench) -> Report:
     """Real 16S, raw and aligned."""
     dataset = bench.dataset("16s-gold")
     everyone = (product.RAW, peers.HMM_EPA_NG, product.ALIGNED, peers.EPA_NG)
-    comparison = _compare(bench, "16s-gold", GOLD_READS, *everyone)
-    checks = []
-    for kind, ours, peer, target in (("raw", *everyone[:2], 200), ("aligned", *everyone[2:], 250)):
-        speed = ours.speed(bench, dataset, MANY_GOLD_READS, "many")
-        peer_speed = peer.speed(bench, dataset, GOLD_READS)
-        checks.append(_ratio(f"{kind} reads a second", speed, peer_speed, peer, target))
-        checks.append(comparison.check(ours, "at most", peer))
-
-    cost, peer_cost = (each.run(bench, dataset, GOLD_READS).cost for each in everyone[:2])
-    basis = f"{number(cost.cpu)} CPU s against {number(peer_cost.cpu)} for {peers.HMM_EPA_NG.name}"
-    checks += [
-        Check("whole process, times faster", peer_cost.cpu / cost.cpu, "at least", 30, basis),
-        Check("peak MB", cost.megabytes, "at most", peer_cost.megabytes / 10, "a tenth of EPA-ng"),
+    raw, theirs, aligned, theirs_aligned = everyone
+    comparison = compare(bench, "16s-gold", GOLD_READS, *everyone)
+    costs = {each: each.run(bench, dataset, GOLD_READS).cost for each in everyone}
+    speeds = {each: each.speed(bench, dataset, MANY_GOLD_READS, "many") for each in (raw, aligned)}
+    speeds |= {each: each.speed(bench, dataset, GOLD_READS) for each in (theirs, theirs_aligned)}
+    built = product.BUILT.run(bench, dataset, GOLD_READS).cost
+    ratios = {
+        "raw reads a second": (speeds[raw] / speeds[theirs], 500),
+        "aligned reads a second": (speeds[aligned] / speeds[theirs_aligned], 250),
+        "speed of the whole process": (costs[theirs].cpu / costs[raw].cpu, 30),
+        "the same with a built reference": (costs[theirs].cpu / built.cpu, 100),
+    }
+    checks = [
+        *(
+            Check(f"{measure}, times the peer's", ratio, "at least", target)
+            for measure, (ratio, target) in ratios.items()
+        ),
+        Check("peak MB", costs[raw].megabytes, "at most", costs[theirs].megabytes / 10),
+        comparison.check(raw, "at most", theirs),
+        comparison.check(aligned, "at most", theirs_aligned),
     ]
-    return Report(checks, [_costs(bench, dataset, GOLD_READS, *everyone), comparison.table()])
+    rows: list[tuple[str | float, ...]] = [
+        (each.name, speeds[each], cost.cpu, cost.megabytes, comparison.mean(each))
+        for each, cost in costs.items()
+    ]
+    rows.insert(1, (product.BUILT.name, "", built.cpu, built.megabytes, ""))
+    header = ("Program", "Reads a second", "Whole process, CPU s", "Peak MB", "Node distance")
+    rule = (
+        "500 times the peer's reads a second if raw, 250 if aligned; the whole process 30 times as "
+        "fast, or 100 with a built reference; a tenth of the memory; no greater node distance"
+    )
+    return Report(checks, [table(header, rows)], rule, [comparison.table()])
 
 
-def divergent(bench: Bench) -> Report:
-    """Simulated DNA that evolves fast, with many indels (1000M1), and a milder case (1000M4)."""
-    everyone = (product.RAW, peers.HMM_EPA_NG, peers.SEPP, product.ALIGNED, peers.EPA_NG)
-    report = Report([], [])
-    for name in ("1000M1-R0", "1000M1-R3", "1000M4-R0"):
-        comparison = _compare(bench, name, ROSE_READS, *everyone)
-        report.checks.append(comparison.check(product.RAW, "under", peers.HMM_EPA_NG))
-        report.checks.append(comparison.check(product.RAW, "at most", peers.SEPP))
-        report.tables.append(comparison.table())
-    return report
+def other_sets(bench: Bench) -> Report:
+    """Long noisy reads, simulated DNA with many indels, and fragments of proteins."""
+    rose = (peers.HMM_EPA_NG, peers.SEPP)
+    sets = {
+        "16s-long": (LONG_READS, (peers.ORIENT_HMM_EPA_NG,)),
+        **dict.fromkeys(("1000M1-R0", "1000M1-R3", "1000M4-R0"), (ROSE_READS, rose)),
+        **dict.fromkeys(("protein-L2", "protein-simulated"), (PROTEIN_READS, rose[:1])),
+    }
+    checks, rows, details = [], [], []
+    for name, (count, rivals) in sets.items():
+        found = compare(bench, name, count, product.RAW, *rivals, product.ALIGNED, peers.EPA_NG)
+        own = [found.check(product.RAW, "at most", rival) for rival in rivals]
+        if peers.SEPP in rivals:
+            own[0] = own[0]._replace(relation="under")  # Here one HMM must be beaten.
+        ours = number(found.mean(product.RAW))
+        if left_out := found.left_out(product.RAW):
+            ours += f" ({number(own[-1].figure)} with the {left_out} left out)"
+        sepp = found.mean(peers.SEPP) if peers.SEPP in rivals else ""
+        aligned = map(found.mean, (product.ALIGNED, peers.EPA_NG))
+        rows.append((name, count, ours, found.mean(rivals[0]), sepp, *aligned))
+        checks += own
+        details.append(found.table())
 
-
-def protein(bench: Bench) -> Report:
-    """Fragments of a real and a simulated protein."""
-    everyone = (product.RAW, peers.HMM_EPA_NG, product.ALIGNED, peers.EPA_NG)
     dataset = bench.dataset("protein-L2")
     speed = product.RAW.speed(bench, dataset, MANY_PROTEIN_READS, "many")
     peer_speed = peers.HMM_EPA_NG.speed(bench, dataset, PROTEIN_READS)
-    report = Report([_ratio("protein reads a second", speed, peer_speed, peers.HMM_EPA_NG, 50)], [])
-    for name in ("protein-L2", "protein-simulated"):
-        comparison = _compare(bench, name, PROTEIN_READS, *everyone)
-        report.checks.append(comparison.check(product.RAW, "at most", peers.HMM_EPA_NG))
-        report.tables.append(comparison.table())
-    return report
-
-
-def long_reads(bench: Bench) -> Report:
-    """Nearly whole 16S genes with 10% indel errors, on both strands."""
-    everyone = (product.RAW, peers.ORIENT_HMM_EPA_NG, product.ALIGNED, peers.EPA_NG)
-    comparison = _compare(bench, "16s-long", LONG_READS, *everyone)
-    check = comparison.check(product.RAW, "at most", peers.ORIENT_HMM_EPA_NG)
-    return Report([check], [comparison.table()])
+    checks.append(
+        Check("protein reads, times the peer's speed", speed / peer_speed, "at least", 50)
+    )
+    raw = ("budwood", peers.HMM_EPA_NG.name)
+    header = ("Node distance", "Reads", *raw, "SEPP", "budwood --aligned", "EPA-ng")
+    speeds = table(("Reads a second", *raw), [("fragments of L2", speed, peer_speed)])
+    rule = "on raw reads, no greater node distance than any peer; on protein, 50 times the speed"
+    return Report(checks, [table(header, rows), speeds], rule, details)
 
 
 def threads(bench: Bench) -> Report:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,4 +62,12 @@ def run(
 def emptied(folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
+    return folder
+
+
+def made(folder: Path, make: Callable[[Path], object]) -> Path:
+    """Fill a folder, unless an earlier run has."""
+    if not (folder / "finished").exists():
+        make(emptied(folder))
+        (folder / "finished").touch()
     return folder

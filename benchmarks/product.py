@@ -1,5 +1,6 @@
 """budwood, run through its command like any peer."""
 
+import shutil
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,16 +17,33 @@ def place(
     folder: Path, dataset: Dataset, reads: Path, *, aligned: bool, labels: bool, threads: int
 ) -> Cost:
     """Start from alignment and tree, with kernels compiled and no index stored."""
-    options = ["--alignment", dataset / "ref.fasta", "--tree", dataset / "ref.nwk"]
-    options += ["--model", dataset / "ref.bestModel"]
     flags = ["--aligned"] if aligned else []
     flags += ["--taxonomy", str(dataset / "taxonomy.tsv")] if labels else []
-    arguments = (*options, *flags, "--quiet")
+    arguments = ("--alignment", *_parts(dataset), *flags, "--quiet")
     _compile_kernels(dataset / ("reads.aln.fasta" if aligned else "reads.fasta"), arguments)
     cost = _place(folder, reads, *arguments, "--threads", threads)
     for path in (folder / OUTPUT).iterdir():
         path.rename(folder / path.name)
     return cost
+
+
+def _place_on_built(folder: Path, dataset: Dataset, reads: Path) -> Cost:
+    """Start from a reference that `budwood build` made of the same parts, with its index."""
+    run(folder, "budwood", "build", *_parts(dataset), "-o", "ref", "--threads", 1)
+    _compile_kernels(dataset / "reads.fasta", ("-r", folder / "ref"))
+    cost = _place(folder, reads, "-r", "ref", "--quiet", "--threads", 1)
+    shutil.rmtree(folder / "ref")
+    return cost
+
+
+def _parts(dataset: Dataset) -> tuple[object, ...]:
+    return (
+        dataset / "ref.fasta",
+        "--tree",
+        dataset / "ref.nwk",
+        "--model",
+        dataset / "ref.bestModel",
+    )
 
 
 def _place(folder: Path, reads: Path, *arguments: object) -> Cost:
@@ -47,6 +65,7 @@ def _contestant(
 
 
 RAW = _contestant("budwood")
+BUILT = Contestant("budwood, built reference", _place_on_built, peer=False)
 ALIGNED = _contestant("budwood --aligned", aligned=True)
 LABELLING = _contestant("budwood --taxonomy", labels=True)
 TWO_THREADS = _contestant("budwood --threads 2", threads=2)

@@ -6,6 +6,9 @@ from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+from numpy.random import Generator
+
 from benchmarks.fasta import Sequences, reverse_complement
 
 DNA = "ACGT"
@@ -71,3 +74,13 @@ def _sequence(
     read = "".join(raw)
     flipped = sequencer.both_strands and random.random() < 0.5
     return reverse_complement(read) if flipped else read, "".join(aligned)
+
+
+def mutated(sequence: str, rng: Generator, letters: str, redrawn: float, indels: float) -> str:
+    """Redraw a share of the letters, and insert and delete another share each."""
+    text = np.frombuffer(sequence.encode(), np.uint8)
+    copies = rng.choice(3, len(text), p=(indels, 1 - 2 * indels, indels))
+    text, inserted = np.repeat(text, copies), np.repeat(copies > 1, copies)
+    changed = rng.random(len(text)) < np.where(inserted, 0.5, redrawn)
+    text[changed] = rng.choice(np.frombuffer(letters.encode(), np.uint8), changed.sum())
+    return text.tobytes().decode()

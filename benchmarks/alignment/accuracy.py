@@ -1,6 +1,7 @@
 """`budwood align` with its defaults, beside its peers. Times are of whole commands."""
 
 from collections.abc import Callable
+from functools import cache
 
 from benchmarks import fasta
 from benchmarks.alignment import data
@@ -14,36 +15,49 @@ from benchmarks.alignment.programs import (
     pasta,
     upp,
 )
-from benchmarks.alignment.scores import Score, mean, score, score_table
+from benchmarks.alignment.scores import Score, beside, in_detail, mean, score
 from benchmarks.bench import Bench, Result
-from benchmarks.report import Check, Report
+from benchmarks.report import Check, Report, slashed, table
 
-_HARDEST = "1000M1-R3"  # PASTA takes about an hour a set, so it gets this one.
+_HARDEST = "1000M1-R3"  # One iteration of PASTA takes over 20 minutes a set, so it gets this one.
 _SMALL_RRNA = ("ssu-chloroplast", "ssu-eukarya")
 _LARGE_FAMILY = 1000
+_PASTA = "PASTA, one iteration"
 
 
 def simulated(bench: Bench) -> Report:
     """1,000 simulated taxa. Error is the mean of missed and false pairs; times include the tree."""
     cases = [data.rose(bench, name) for name in (_HARDEST, "1000M1-R5", "1000M4-R1")]
+    scores, checks = _beside_mafft(bench, cases)
+    ours, theirs = scores[_HARDEST]["budwood"], score(cases[0], pasta(bench, cases[0], once=True))
+    scores[_HARDEST][_PASTA] = theirs
+    assert ours.splits is not None and theirs.splits is not None
+    checks += [
+        Check(f"{_HARDEST}: error, %", ours.error, "at most", theirs.error, _PASTA),
+        Check(f"{_HARDEST}: true splits missed, %", ours.splits, "at most", theirs.splits, _PASTA),
+        Check(f"{_HARDEST}: times the speed", theirs.cpu / ours.cpu, "at least", 20, _PASTA),
+    ]
+    rule = "half of MAFFT's error; PASTA's error in alignment and tree, at 20 times its speed"
+    return Report(checks, [beside(scores)], rule, [in_detail(scores)])
+
+
+def extreme(bench: Bench) -> Report:
+    """1,000 taxa from INDELible, with so many indels that no program aligns them well."""
+    scores, checks = _beside_mafft(bench, [data.indelible(bench)])
+    return Report(checks, [beside(scores)], "half of MAFFT's error", [in_detail(scores)])
+
+
+def _beside_mafft(
+    bench: Bench, cases: list[Case]
+) -> tuple[dict[str, dict[str, Score]], list[Check]]:
     checks, scores = [], {}
-    for case in (*cases, data.indelible(bench)):
+    for case in cases:
         ours = score(case, budwood(bench, case, tree=True))
         mafft = score(case, mafft_auto(bench, case))
         scores[case.name] = {"budwood": ours, "MAFFT auto": mafft}
         half = mafft.error / 2
         checks.append(Check(f"{case.name}: error, %", ours.error, "at most", half, "half MAFFT's"))
-        if case.name == _HARDEST:
-            scores[case.name]["PASTA"] = theirs = score(case, pasta(bench, case))
-            assert ours.splits is not None and theirs.splits is not None
-            checks += [
-                Check(f"{case.name}: error, %", ours.error, "at most", theirs.error, "PASTA"),
-                Check(
-                    f"{case.name}: missed splits, %", ours.splits, "at most", theirs.splits, "PASTA"
-                ),
-                Check(f"{case.name}: times PASTA's speed", theirs.cpu / ours.cpu, "at least", 20),
-            ]
-    return Report(checks, [score_table(scores)])
+    return scores, checks
 
 
 def ribosomal(bench: Bench) -> Report:
@@ -61,7 +75,8 @@ def ribosomal(bench: Bench) -> Report:
             checks.append(
                 Check(f"{name}: error, %", ours.error, "at most", theirs.error + 1, "PASTA + 1")
             )
-    return Report(checks, [score_table(scores)])
+    rule = "less error than MAFFT and FAMSA; at most a point more than PASTA"
+    return Report(checks, [beside(scores)], rule, [in_detail(scores)])
 
 
 def balibase(bench: Bench) -> Report:
@@ -69,18 +84,19 @@ def balibase(bench: Bench) -> Report:
     cases = data.proteins(bench, "balibase3/balibase3")
     groups = sorted({_group(case) for case in cases})
     scores = {
-        f"RV{group}": _beside(
+        f"RV{group}": _means(
             bench, [it for it in cases if _group(it) == group], "L-INS-i", mafft_linsi
         )
         for group in groups
     }
-    scores[f"all {len(cases)}"] = whole = _beside(bench, cases, "L-INS-i", mafft_linsi)
+    scores[f"all {len(cases)}"] = whole = _means(bench, cases, "L-INS-i", mafft_linsi)
     ours, theirs = whole.values()
     checks = [
         Check("missed pairs, %", ours.missed, "at most", theirs.missed + 1, "L-INS-i + 1"),
         Check("times L-INS-i's speed", theirs.cpu / ours.cpu, "at least", 2),
     ]
-    return Report(checks, [score_table(scores)])
+    rule = "over all sets, at most a point more error than L-INS-i, at twice its speed"
+    return Report(checks, [beside(scores, "missed")], rule, [in_detail(scores)])
 
 
 def families(bench: Bench) -> Report:
@@ -90,7 +106,7 @@ def families(bench: Bench) -> Report:
         cases = data.proteins(bench, archive)
         cases = [case for case in cases if len(fasta.read(case.sequences)) >= _LARGE_FAMILY]
         name = f"{archive.partition('/')[2]}, {len(cases)} sets"
-        scores[name] = _beside(bench, cases, "FAMSA", famsa)
+        scores[name] = _means(bench, cases, "FAMSA", famsa)
         ours, theirs = scores[name].values()
         if "homfam" in archive:  # It marks no core.
             checks.append(Check(f"{name}: error, %", ours.error, "at most", theirs.error, "FAMSA"))
@@ -98,7 +114,12 @@ def families(bench: Bench) -> Report:
             checks.append(
                 Check(f"{name}: missed pairs, %", ours.missed, "at most", theirs.missed, "FAMSA")
             )
-    return Report(checks, [score_table(scores)])
+    rows = (
+        (name, *(slashed(both) for both in zip(*(it[:4] for it in pair.values()), strict=True)))
+        for name, pair in scores.items()
+    )
+    header = ("budwood / FAMSA", "% missed", "% false", "% identical columns", "CPU s")
+    return Report(checks, [table(header, rows)], "no more error than FAMSA")
 
 
 def fragments(bench: Bench) -> Report:
@@ -107,7 +128,7 @@ def fragments(bench: Bench) -> Report:
     case = data.fragmentary(bench, whole)
     result = upp(bench, case, whole)
     stage = score(case, result, insertions_apart=True)
-    theirs = stage._replace(cpu=stage.cpu + pasta(bench, whole).cost.cpu)
+    theirs = stage._replace(cpu=stage.cpu + pasta(bench, whole, once=True).cost.cpu)
     ours = score(case, budwood(bench, case, tree=True))
     adding = score(case, budwood_adding(bench, case, result.folder))
     checks = [
@@ -117,21 +138,27 @@ def fragments(bench: Bench) -> Report:
         Check("on UPP's backbone: times its speed", stage.cpu / adding.cpu, "at least", 20),
     ]
     scores = {
-        "from scratch": {"budwood": ours, "PASTA, then UPP": theirs},
-        "given the backbone": {"budwood --add-to": adding, "UPP": stage},
+        "from scratch, with PASTA for UPP's backbone": {"budwood": ours, "UPP": theirs},
+        "given that backbone (`--add-to`)": {"budwood": adding, "UPP": stage},
     }
-    return Report(checks, [score_table(scores)])
+    rule = "no more error than UPP, at 20 times the speed"
+    return Report(checks, [beside(scores)], rule, [in_detail(scores)])
 
 
 def _group(case: Case) -> str:
     return case.name[-5:-3]
 
 
-def _beside(
+@cache
+def _scored(case: Case, result: Result) -> Score:
+    return score(case, result)
+
+
+def _means(
     bench: Bench, cases: list[Case], peer: str, program: Callable[[Bench, Case], Result]
 ) -> dict[str, Score]:
     programs = {"budwood": budwood, peer: program}
     return {
-        name: mean(score(case, run(bench, case)) for case in cases)
+        name: mean(_scored(case, run(bench, case)) for case in cases)
         for name, run in programs.items()
     }

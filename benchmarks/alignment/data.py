@@ -11,11 +11,11 @@ from typing import NamedTuple
 import dnaio
 import numpy as np
 
-from benchmarks import fasta
+from benchmarks import fasta, refseq
 from benchmarks.bench import Bench
 from benchmarks.fasta import Sequences
-from benchmarks.process import emptied, run
-from benchmarks.trees.search import RIBOSOMAL
+from benchmarks.process import made, run
+from benchmarks.reads import DNA, mutated
 
 FRAGMENT_SHARE = 0.25
 _CONTROL = """\
@@ -103,9 +103,9 @@ def many_ribosomal(bench: Bench, count: int) -> Case:
 
     def make(case: Case) -> None:
         known = _as_dna(_read_cased(_source(bench, "crw/ssu-bacteria.ref.fasta.gz")))
-        sources, rng = [*fasta.ungapped(fasta.read(RIBOSOMAL)).values()], np.random.default_rng(1)
+        sources, rng = [*refseq.genes().values()], np.random.default_rng(1)
         copies = {
-            f"copy{at}": _mutated(sources[source], rng)
+            f"copy{at}": mutated(sources[source], rng, DNA, 0.03, 0.001)
             for at, source in enumerate(rng.integers(len(sources), size=count - len(known)))
         }
         _write(case, known, copies | _unaligned(known))
@@ -125,8 +125,7 @@ def proteins(bench: Bench, archive: str) -> list[Case]:
     odd = [name for name in names if int(name[-1]) % 2] if "balibase" in archive else names[::2]
 
     def make(case: Case) -> None:
-        name = case.name.removesuffix(".unfinished")
-        rows, sequences = (_read_cased(BytesIO(files[kind, name])) for kind in ("ref", "in"))
+        rows, sequences = (_read_cased(BytesIO(files[kind, case.name])) for kind in ("ref", "in"))
         if "homfam" in archive:
             rows = {name: row.upper() for name, row in rows.items()}
         _write(case, rows, _unaligned(sequences))
@@ -135,12 +134,7 @@ def proteins(bench: Bench, archive: str) -> list[Case]:
 
 
 def _case(bench: Bench, name: str, make: Callable[[Case], None]) -> Case:
-    folder = bench.work / "alignment" / name
-    if not folder.exists():
-        unfinished = emptied(folder.with_name(f"{name}.unfinished"))
-        make(Case(unfinished))
-        unfinished.rename(folder)
-    return Case(folder)
+    return Case(made(bench.work / "alignment" / name, lambda folder: make(Case(folder))))
 
 
 def _source(bench: Bench, name: str) -> Path:
@@ -163,14 +157,3 @@ def _unaligned(rows: Mapping[str, str]) -> Sequences:
 def _write(case: Case, rows: Sequences, sequences: Sequences | None = None) -> None:
     fasta.write(case.reference, rows)
     fasta.write(case.sequences, sequences or _unaligned(rows))
-
-
-def _mutated(sequence: str, rng: np.random.Generator) -> str:
-    """Redraw 3% of the bases, and insert or delete 0.1% each."""
-    bases = np.frombuffer(b"ACGT", np.uint8)
-    letters = np.frombuffer(sequence.encode(), np.uint8)
-    copies = rng.choice(3, len(letters), p=(0.001, 0.998, 0.001))
-    letters, inserted = np.repeat(letters, copies), np.repeat(copies > 1, copies)
-    redrawn = rng.random(len(letters)) < np.where(inserted, 0.5, 0.03)
-    letters[redrawn] = rng.choice(bases, redrawn.sum())
-    return letters.tobytes().decode()

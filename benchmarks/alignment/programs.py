@@ -22,9 +22,8 @@ _SPELT = str.maketrans("0123456789", "abcdefghij")
 
 
 def budwood(bench: Bench, case: Case, *, tree: bool = False) -> Result:
-    _compile_kernels(bench.work / "runs/alignment/warm-up")
-
     def align(folder: Path) -> Cost:
+        _compile_kernels(bench.work / "runs/alignment/warm-up")
         return _budwood(folder, case.sequences, *(("--tree-out", TREE) if tree else ()))
 
     return _once(bench, case, "budwood-tree" if tree else "budwood", align, peer=False)
@@ -77,8 +76,8 @@ def famsa(bench: Bench, case: Case) -> Result:
     return _once(bench, case, "FAMSA", align)
 
 
-def pasta(bench: Bench, case: Case) -> Result:
-    """With its defaults, on two processes. Each iteration's result stays in `out`."""
+def pasta(bench: Bench, case: Case, *, once: bool = False) -> Result:
+    """On two processes, with its default of three iterations or with one."""
 
     def align(folder: Path) -> Cost:
         sequences = fasta.read(case.sequences)
@@ -86,25 +85,24 @@ def pasta(bench: Bench, case: Case) -> Result:
         renamed = {new: sequences[old] for new, old in names.items()}
         inputs = ("-i", fasta.write(folder / "input.fasta", renamed), "-d", "dna", "--num-cpus", 2)
         outputs = ("-o", "out", "-j", "pasta", "--temporaries", "tmp")
-        cost = run(folder, "run_pasta.py", *inputs, *outputs)
+        cost = run(folder, "run_pasta.py", *inputs, *outputs, *("--iter-limit", 1) * once)
         rows = fasta.read(folder / "out/pasta.marker001.input.aln")
         fasta.write(folder / ALIGNED, {names[name]: row for name, row in rows.items()})
         shutil.copy(folder / "out/pasta.tre", folder / TREE)
         return cost
 
-    return _once(bench, case, "PASTA", align)
+    return _once(bench, case, "PASTA-one-iteration" if once else "PASTA", align)
 
 
 def upp(bench: Bench, case: Case, whole: Case) -> Result:
     """Its backbone is PASTA's result on the uncut sequences, less those that were cut."""
-    estimate = pasta(bench, whole).folder
+    estimate = pasta(bench, whole, once=True).folder
 
     def add(folder: Path) -> Cost:
         sequences, uncut = fasta.read(case.sequences), fasta.read(whole.sequences)
         cut = {name: row for name, row in sequences.items() if row != uncut[name]}
         rows = {n: row for n, row in fasta.read(estimate / ALIGNED).items() if n not in cut}
-        columns = [column for column in zip(*rows.values(), strict=True) if set(column) != {"-"}]
-        squeezed = dict(zip(rows, map("".join, zip(*columns, strict=True)), strict=True))
+        squeezed = fasta.without_empty_columns(rows)
         tree = dendropy.Tree.get(path=estimate / TREE, schema="newick", preserve_underscores=True)
         tree.prune_taxa_with_labels(cut)
         tree.write(path=folder / BACKBONE_TREE, schema="newick", suppress_rooting=True)

@@ -10,7 +10,7 @@ from benchmarks import fasta
 from benchmarks.alignment.data import Case
 from benchmarks.alignment.programs import ALIGNED, TREE
 from benchmarks.bench import Result
-from benchmarks.report import table
+from benchmarks.report import number, table
 from budwood import compare_alignments, tree
 
 
@@ -26,6 +26,9 @@ class Score(NamedTuple):
         return (self.missed + self.false) / 2
 
 
+Scores = Mapping[str, Mapping[str, Score]]  # By set, then by program.
+
+
 def score(case: Case, result: Result, *, insertions_apart: bool = False) -> Score:
     """UPP's lower case is unaligned by its own account, so `insertions_apart` pairs none of it."""
     wanted = fasta.read(case.reference)
@@ -36,8 +39,9 @@ def score(case: Case, result: Result, *, insertions_apart: bool = False) -> Scor
     splits = None
     if case.tree.exists() and (result.folder / TREE).exists():
         splits = 100 * tree.compare(case.tree, result.folder / TREE).comparisons[0].missed_rate
-    shares = (100 * share for share in (found.missed, found.false, found.identical))
-    return Score(*shares, result.cost.cpu, splits)
+    return Score(
+        100 * found.missed, 100 * found.false, 100 * found.identical, result.cost.cpu, splits
+    )
 
 
 def _with_insertions_apart(rows: dict[str, str]) -> dict[str, str]:
@@ -53,8 +57,18 @@ def mean(scores: Iterable[Score]) -> Score:
     return Score(*(fmean(values) for values in [*zip(*scores, strict=True)][:4]))
 
 
-def score_table(scores: Mapping[str, Mapping[str, Score]]) -> str:
-    """Take scores by set, then by program."""
+def beside(scores: Scores, error: str = "error") -> str:
+    """Give each set a row, and each program a cell with its error and its CPU seconds."""
+    programs = [*{program: None for found in scores.values() for program in found}]
+    cells = {
+        name: {p: f"{number(getattr(it, error))} ({number(it.cpu)})" for p, it in found.items()}
+        for name, found in scores.items()
+    }
+    rows = ((name, *(own.get(program, "") for program in programs)) for name, own in cells.items())
+    return table((f"% {error} (CPU s)", *programs), rows)
+
+
+def in_detail(scores: Scores) -> str:
     header = ("Set", "Program", "Missed pairs, %", "False pairs, %", "Identical columns, %")
     rows = (
         (name, program, *it[:4], "" if it.splits is None else it.splits)

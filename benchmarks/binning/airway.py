@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import fasta
-from benchmarks.binning.scores import K, words
+from benchmarks.binning.scores import K
 
 _SEVERAL = -1
 
@@ -43,8 +43,3 @@ def genes_of_pairs(folder: Path, genes: dict[str, int]) -> NDArray[np.int64]:
                 own -= {None, _SEVERAL}
                 found.append(own.pop() if len(own) == 1 else -1)
     return np.array(found)
-
-
-def annotated_share(pieces: list[str], genes: dict[str, int]) -> float:
-    """Return the share of the pieces' 31-mers that lie in a transcript."""
-    return float(np.mean([word in genes for word in words(pieces, K + 1)]))

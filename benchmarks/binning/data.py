@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.binning import simulate
-from benchmarks.process import emptied
+from benchmarks.process import made
 
 GENES = 150
 GENOME_SHARE = 0.2
@@ -59,8 +59,7 @@ def genomes(bench: Bench, share: float = GENOME_SHARE) -> Experiment:
 def _made(
     bench: Bench, name: str, community: simulate.Community, pairs: int, length: int, error: float
 ) -> Experiment:
-    folder = bench.work / "binning" / name
-    if not (folder / "done").exists():
-        simulate.sequence(community, emptied(folder), pairs, length, error, bench.seed)
-        (folder / "done").touch()
-    return Experiment(name, folder, community, pairs)
+    def sequence(folder: Path) -> None:
+        simulate.sequence(community, folder, pairs, length, error, bench.seed)
+
+    return Experiment(name, made(bench.work / "binning" / name, sequence), community, pairs)

@@ -1,22 +1,32 @@
 """Counts, pseudo-exons and bins against peers, baselines and the truth."""
 
 from pathlib import Path
+from statistics import harmonic_mean
+from typing import NamedTuple
 
 import numpy as np
 import pandas
 from numpy.typing import NDArray
 
-from benchmarks import fasta
 from benchmarks.bench import Bench
 from benchmarks.binning import airway, boundaries, data, peers, product, scores
-from benchmarks.report import Check, Report, number, table
+from benchmarks.binning.boundaries import Boundaries
+from benchmarks.report import Check, Report, slashed, table
 
 _COVERED = {0: 99.8, 0.001: 98.5, 0.005: 95.0, 0.01: 90.0}  # Percent, by error rate.
 _TIMED = 0.005
-_BIN_HEADER = ("Reads", "Method", "Precision", "Recall", "F1")
+_Quality = tuple[float, float]  # Precision and recall.
 
 
-def counts(bench: Bench) -> Report:
+class _Binned(NamedTuple):
+    reads: str
+    bins: int
+    ours: _Quality
+    k_means: _Quality
+    pooled: _Quality
+
+
+def _counts(bench: Bench) -> Check:
     """Real reads: each sample's 30-mers and 31-mers against Jellyfish's."""
     files = airway.read_files(bench.shared / "data/binning/airway")
     ours = product.binned(bench, "airway", files, "--until", "counts", "--kmers", "tsv").folder
@@ -29,8 +39,7 @@ def counts(bench: Bench) -> Report:
             theirs = pandas.read_csv(dump, sep=" ", header=None, index_col=0)[1].to_dict()
             differing += len(own[own > 0].to_dict().items() ^ theirs.items())
             compared += len(theirs)
-    basis = f"{compared:,} counts in 4 samples"
-    return Report([Check("counts unlike Jellyfish's", differing, "at most", 0, basis)], [])
+    return Check("counts unlike Jellyfish's", differing, "at most", 0, f"of {compared:,}, airway")
 
 
 def speed(bench: Bench) -> Report:
@@ -43,15 +52,16 @@ def speed(bench: Bench) -> Report:
         for options in (("--until", "counts"), ("--until", "pseudo-exons"), ())
     )
     costs = {
-        "KMC, 30-mers and 31-mers": kmc,
-        "budwood, 30-mers and 31-mers": counting,
+        "KMC": kmc,
+        "budwood, counts": counting,
         "BCALM 2": bcalm,
-        "budwood to pseudo-exons": assembling,
-        "budwood, everything": whole,
+        "budwood, to pseudo-exons": assembling,
+        "budwood, to bins and report": whole,
     }
     checks = [
         Check("counting, times KMC's speed", kmc.cpu / counting.cpu, "at least", 2, reads.scale),
         Check("pseudo-exons, times BCALM 2's speed", bcalm.cpu / assembling.cpu, "at least", 2),
+        _counts(bench),
     ]
     rows = ((name, cost.cpu, cost.megabytes) for name, cost in costs.items())
     return Report(checks, [table(("Program", "CPU s", "Peak MB"), rows)])
@@ -77,60 +87,66 @@ def pseudo_exons(bench: Bench) -> Report:
         if error != _TIMED:
             reads.delete()
     header = ("Depth a sample", "Errors", "Covered %", "Wrong %", "Lost %", "Chimeras")
-    return Report(checks, [table(header, rows)])
+    rule = (
+        f"at depth 60, {slashed(_COVERED.values(), 'g')}% covered as the errors rise; at 0.1% "
+        "errors, at most 1% of 31-mers wrong and under 1% lost"
+    )
+    return Report(checks, [table(header, rows)], rule)
 
 
 def isoforms(bench: Bench) -> Report:
     """Up to four isoforms a gene, without errors."""
     reads = data.transcripts(bench, 0, genes=data.GENES // 2, isoforms=4)
-    checks, rows = [], []
-    for options in ((), ("--dominance", 1)):
-        folder = product.binned(bench, reads.name, reads.files, *options).folder
-        chimeras = scores.fidelity(folder, reads.community.sequences).chimeras
-        found = boundaries.compare(folder, reads.community.sequences)
-        name = " ".join(map(str, options)) or "default"
-        checks.append(Check(f"chimeras, {name}", chimeras, "at most", 0, reads.scale))
-        rows.append((name, *found))
-    header = (
-        "Options",
-        *("Changes at a branch", "cut"),
-        *("Changes without", "cut", "cut or at an end"),
-        "Stray cuts",
-        "k-mers pure",
+    folder = product.binned(bench, reads.name, reads.files).folder
+    chimeras = scores.fidelity(folder, reads.community.sequences).chimeras
+    found = boundaries.compare(folder, reads.community.sequences)
+    bins = _binned("up to 4 isoforms, by gene", bench, reads)
+    reads.delete()
+    return _isoform_report(chimeras, reads.scale, found, bins)
+
+
+def _isoform_report(chimeras: int, scale: str, found: Boundaries, bins: _Binned) -> Report:
+    branches = f"of {found.at_branches:,}"
+    others = (
+        f"of {found.elsewhere:,}; {found.ending_elsewhere:.0%} with those at a gene's end; "
+        f"{found.stray} such cuts are at no change"
     )
-    bins = _bin_rows("isoforms, by gene", bench, reads)
-    reads.delete()
-    return Report(checks, [table(header, rows), table(_BIN_HEADER, bins)])
-
-
-def genome_bins(bench: Bench) -> Report:
-    """20 genomes in 10 samples, two of them equally abundant overall."""
-    reads = data.genomes(bench)
-    rows = _bin_rows("genomes", bench, reads)
-    reads.delete()
+    pure = f"{scale}; {found.pure:.1%} of k-mers have their pseudo-exon's isoforms"
     checks = [
-        Check("precision", rows[0][2], "at least", 0.95, reads.scale),
-        Check("recall", rows[0][3], "at least", 0.95),
+        Check("chimeras", chimeras, "at most", 0, pure),
+        Check(
+            "% of changes cut, at a branch", 100 * found.cut_at_branches, "at least", 100, branches
+        ),
+        Check("the same, without a branch", 100 * found.cut_elsewhere, "at least", 100, others),
     ]
-    return Report([*checks, *_against_baselines(rows)], [table(_BIN_HEADER, rows)])
+    return Report(checks, [_bin_table([bins])])
 
 
-def transcript_bins(bench: Bench) -> Report:
-    """Bins against genes, for simulated reads with 0.5% errors and for real ones."""
-    reads = data.transcripts(bench, _TIMED)
-    rows = _bin_rows("simulated", bench, reads)
+def bins(bench: Bench) -> Report:
+    """20 genomes, two of them equally abundant overall; simulated transcripts; real ones."""
+    reads = data.genomes(bench)
+    genomes = _binned("20 genomes", bench, reads)
+    reads.delete()
+    genes = _binned(f"{data.GENES} genes", bench, data.transcripts(bench, _TIMED))
     folder = bench.shared / "data/binning/airway"
-    genes = airway.gene_words(folder)
-    files, truth = airway.read_files(folder), airway.genes_of_pairs(folder, genes)
-    real = _compare_bins("airway", bench, "airway", files, truth)
-    pieces = fasta.read(product.binned(bench, "airway", files).folder / "pseudo_exons.fasta")
-    share = airway.annotated_share([piece for piece in pieces.values() if len(piece) >= 200], genes)
-    note = (
-        f"Airway: {np.mean(truth >= 0):.1%} of {len(truth):,} pairs have one gene. Of the 31-mers "
-        f"in pseudo-exons of 200 nt or more, {share:.1%} lie in an annotated transcript.\n"
-    )
-    checks = [*_against_baselines(rows), *_against_baselines(real)]
-    return Report(checks, [table(_BIN_HEADER, [*rows, *real]), note])
+    truth = airway.genes_of_pairs(folder, airway.gene_words(folder))
+    label = f"airway: the {np.mean(truth >= 0):.0%} of pairs that match one gene"
+    real = _compare_bins(label, bench, "airway", airway.read_files(folder), truth)
+    return _bin_report([genomes, genes, real])
+
+
+def _bin_report(found: list[_Binned]) -> Report:
+    checks = [
+        Check(f"{measure}, {found[0].reads}", figure, "at least", 0.95)
+        for measure, figure in zip(("precision", "recall"), found[0].ours, strict=True)
+    ]
+    checks += [
+        Check(f"F1, {each.reads}", _f1(each.ours), "at least", _f1(theirs), name)
+        for each in found
+        for name, theirs in (("k-means", each.k_means), ("pooled", each.pooled))
+    ]
+    rule = "the highest F1 in each row; for genomes, a precision and a recall of 0.95"
+    return Report(checks, [_bin_table(found)], rule)
 
 
 def large(bench: Bench) -> Report:
@@ -151,10 +167,7 @@ def large(bench: Bench) -> Report:
     return Report([check], [table(header, [row])])
 
 
-_Row = tuple[str, str, float, float, float]
-
-
-def _bin_rows(label: str, bench: Bench, reads: data.Experiment) -> list[_Row]:
+def _binned(label: str, bench: Bench, reads: data.Experiment) -> _Binned:
     folder = product.binned(bench, reads.name, reads.files).folder
     truth = scores.read_table(folder)["truth"].to_numpy()
     return _compare_bins(label, bench, reads.name, reads.files, truth)
@@ -162,13 +175,12 @@ def _bin_rows(label: str, bench: Bench, reads: data.Experiment) -> list[_Row]:
 
 def _compare_bins(
     label: str, bench: Bench, name: str, files: list[Path], truth: NDArray[np.int64]
-) -> list[_Row]:
+) -> _Binned:
     """Reads whose truth is -1 are not scored."""
     known = truth >= 0
 
-    def row(method: str, bins: NDArray[np.integer]) -> _Row:
-        precision, recall = scores.precision_and_recall(truth[known], bins[known])
-        return label, method, precision, recall, 2 * precision * recall / (precision + recall)
+    def quality(found: NDArray[np.integer]) -> _Quality:
+        return scores.precision_and_recall(truth[known], found[known])
 
     def reads_of(folder: Path) -> pandas.DataFrame:
         columns = ["bin", "pseudo_exon"]
@@ -177,17 +189,24 @@ def _compare_bins(
     folder = product.binned(bench, name, files).folder
     ours, sources = reads_of(folder), len(np.unique(truth[known]))
     means = product.k_means(folder, ours["pseudo_exon"], sources)
-    return [
-        row(f"budwood ({number(len(ours['bin'].cat.categories))} bins)", _bins(ours)),
-        max((row(f"k-means (k = {sources})", bins) for bins in means), key=lambda each: each[4]),
-        row("budwood, samples pooled", _bins(reads_of(product.pooled(bench, name, files).folder))),
-    ]
+    pooled = reads_of(product.pooled(bench, name, files).folder)
+    return _Binned(
+        label,
+        len(ours["bin"].cat.categories),
+        quality(_bins(ours)),
+        max(map(quality, means), key=_f1),
+        quality(_bins(pooled)),
+    )
 
 
 def _bins(reads: pandas.DataFrame) -> NDArray[np.integer]:
     return reads["bin"].cat.codes.to_numpy()
 
 
-def _against_baselines(rows: list[_Row]) -> list[Check]:
-    (label, *_, ours), *others = rows
-    return [Check(f"F1, {label}", ours, "at least", other[4], other[1]) for other in others]
+def _f1(quality: _Quality) -> float:
+    return harmonic_mean(quality)
+
+
+def _bin_table(found: list[_Binned]) -> str:
+    rows = ((*each[:2], *(slashed(quality, ".3f") for quality in each[2:])) for each in found)
+    return table(("Precision / recall", "Bins", "budwood", "k-means", "Pooled"), rows)

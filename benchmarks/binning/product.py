@@ -18,9 +18,13 @@ from benchmarks.process import Cost, emptied, run
 
 def binned(bench: Bench, name: str, files: list[Path], *options: object) -> Result:
     """The result's folder is the output."""
-    _compile_kernels(bench.work, bench.shared)
+
+    def action(folder: Path) -> Cost:
+        _compile_kernels(bench.work, bench.shared)
+        return _bin(folder, files, *options)
+
     key = f"binning/{name}/budwood{''.join(map(str, options))}"
-    folder, cost = bench.once(key, lambda folder: _bin(folder, files, *options), peer=False)
+    folder, cost = bench.once(key, action, peer=False)
     return Result(folder / "out", cost)
 
 

@@ -44,7 +44,8 @@ def transcriptome(data: Path, genes: int | None, seed: int, *, isoforms: int = 1
 def metagenome(data: Path, share: float, seed: int, genomes: int = 20) -> Community:
     """Take the first share of random genomes. The first two are equally abundant overall."""
     random = np.random.default_rng(seed)
-    paths = random.permutation(sorted((data / "shotgun/genomes").glob("*.fna.xz")))[:genomes]
+    every = sorted((data / "shotgun/genomes").glob("*.fna.xz"))
+    paths = [every[at] for at in random.permutation(len(every))[:genomes]]
     longest = [max(fasta.read(path).values(), key=len) for path in paths]
     level = np.exp(random.normal(0, 0.5, genomes) + random.normal(0, 1, (SAMPLES, genomes)))
     sequences = [sequence[: int(share * len(sequence))] for sequence in longest]
@@ -79,7 +80,7 @@ def sequence(
                 names = community.groups[source] * 10**8 + done + np.arange(size)
                 digits = (names[:, None] // 10 ** np.arange(11, -1, -1) % 10).astype(np.uint8)
                 for file, at in zip((firsts, seconds), ends, strict=True):
-                    file.write(_records(digits, _misread(windows[at], error, random)))
+                    file.write(_records(digits, _misread(windows[at], error, random)).data)
 
 
 def source_of(ids: NDArray[np.int64]) -> NDArray[np.int64]:

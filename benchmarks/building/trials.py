@@ -5,16 +5,16 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from benchmarks import fasta
 from benchmarks.bench import Bench
-from benchmarks.labels import read_table
+from benchmarks.labels import Scores
 from benchmarks.process import Cost, emptied, run
 from benchmarks.reads import PROTEIN, Sequencer, draw
+from benchmarks.tables import read_table, write_lineages
 
 PROTEINS, HELD_OUT, PROTEIN_READS = 3_000, 500, 10_000
-Lineages = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,7 @@ class Trial:
 class Built(NamedTuple):
     cost: Cost
     findings: list[dict[str, str]]
-    scores: Any  # By group ("known" or "novel" genus), as the scorer gives them.
-
-    def figures(self) -> list[float]:
-        known, novel = self.scores["known"].ranks, self.scores["novel"].ranks
-        return [*known["family"][:2], *known["genus"][:2], *novel["family"][:2], novel["genus"][1]]
-
-
-FIGURES = (
-    *("Family: % right", "wrong", "Genus: % right", "wrong"),
-    *("Novel genus, family: % right", "wrong", "genus: % wrong"),
-)
+    scores: Scores
 
 
 def gold(bench: Bench) -> Trial:
@@ -66,15 +56,6 @@ def protein(bench: Bench, marker: str) -> Trial:
         fasta.write(folder / "reads.fasta", {read.name: read.raw for read in reads}),
         write_lineages(folder / "truth.tsv", {name: lineages[name] for name in away}),
     )
-
-
-def read_lineages(path: Path) -> Lineages:
-    return dict(line.split("\t") for line in path.read_text().splitlines())
-
-
-def write_lineages(path: Path, lineages: Lineages) -> Path:
-    path.write_text("".join(f"{name}\t{lineage}\n" for name, lineage in lineages.items()))
-    return path
 
 
 def build(

@@ -11,8 +11,8 @@ from benchmarks.process import Cost, run
 def stand_in(folder: Path, program: str, *arguments: object) -> Cost:
     """Start with no index stored."""
     with TemporaryDirectory() as empty:
-        command = (sys.executable, "-m", "budwood.dropin", program, *arguments)
-        return run(folder, *command, BUDWOOD_CACHE=empty)
+        words = ("-m", "budwood.dropin", program, *arguments)
+        return run(folder, sys.executable, *words, BUDWOOD_CACHE=empty)
 
 
 def run_sepp(folder: Path, alignment: Path, tree: Path, model: Path, reads: Path) -> Cost:

@@ -13,7 +13,7 @@ from benchmarks.dropins.beside import run_peers, slug
 from benchmarks.dropins.commands import run_sepp
 from benchmarks.dropins.edges import Placed, distances, read_placed
 from benchmarks.process import Cost, emptied, run
-from benchmarks.report import Check, Report, table
+from benchmarks.report import Check, Report, slashed, table
 
 OURS = "budwood"
 _FAR = 5  # Nodes.
@@ -22,10 +22,7 @@ _Programs = dict[str, Placed]  # Ours first, then two peers.
 
 class Example(NamedTuple):
     name: str
-    alignment: Path
-    tree: Path
-    model: Path
-    queries: Path
+    files: list[Path]  # Alignment, tree, model and queries.
     peers: tuple[Contestant, ...]
     stored: tuple[str, Path] | None = None  # A result that comes with the example.
     aligned: bool = False
@@ -48,27 +45,15 @@ def agreement(bench: Bench) -> Report:
             )
         )
         cells = [f"{share:.0f}%, {mean:.2f}" for share, mean in zip(same, means, strict=True)]
-        placed = " / ".join(f"{len(each.best):,}" for each in programs.values())
-        rows.append((name, one, other, placed, *cells))
+        placed = slashed(len(each.best) for each in programs.values())
+        rows.append((name, one, placed, len(pairs[0]), *cells))
         outliers += [(name, *row) for row in _far(programs, pairs)]
-    header = (
-        "Same edge, mean nodes",
-        "A",
-        "B",
-        "Placed: ours / A / B",
-        "Ours, A",
-        "Ours, B",
-        "A, B",
-    )
-    far = (
-        "Far from both peers, which agree",
-        "Query",
-        "Nodes",
-        "Our weight",
-        "Ours on A's edge",
-        "A's weight",
-    )
-    return Report(checks, [table(header, rows), table(far, outliers)])
+    header = ["Same edge, mean nodes apart", "A", "Placed: ours / A / B", "By all"]
+    header += ["Ours, A", "Ours, B", "A, B"]
+    far = ["Far from both peers, which agree", "Query", "Nodes"]
+    far += ["Our weight", "Ours on A's edge", "A's weight"]
+    rule = "on average no further from A and B than they are from each other"
+    return Report(checks, [table(header, rows)], rule, [table(far, outliers)])
 
 
 def _far(programs: _Programs, pairs: list[dict[str, int]]) -> Iterator[tuple[str | float, ...]]:
@@ -82,44 +67,45 @@ def _far(programs: _Programs, pairs: list[dict[str, int]]) -> Iterator[tuple[str
 def _examples(bench: Bench) -> Iterator[Example]:
     data, raw = bench.shared / "data", (peers.SEPP, peers.HMM_EPA_NG)
     folder = data / "placement/sepp/greengenes-tiny"
-    yield Example(
-        "SEPP greengenes-tiny",
-        folder / "reference_alignment_tiny.fasta.gz",
-        folder / "reference_phylogeny_tiny.nwk",
-        folder / "RAxML_info-reference-gg-raxml-bl.info",
-        folder / "input_fragments.fasta",
-        raw[1:],
-        ("SEPP", folder / "expected_placement.json"),
+    names = (
+        "reference_alignment_tiny.fasta.gz",
+        "reference_phylogeny_tiny.nwk",
+        "RAxML_info-reference-gg-raxml-bl.info",
+        "input_fragments.fasta",
     )
+    stored = ("SEPP", folder / "expected_placement.json")
+    yield Example("SEPP greengenes-tiny", [folder / name for name in names], raw[1:], stored)
     folder = data / "placement/sepp/simulated"
     names = ("test.fasta.gz", "test.tree", "test.RAxML_info.gz", "test.small.fas.gz")
-    yield Example("SEPP simulated", *(folder / name for name in names), raw)
+    yield Example("SEPP simulated", [folder / name for name in names], raw)
     folder = data / "placement/q2-fragment-insertion"
     names = ("ref-seqs-aligned.fasta", "ref-tree.nwk", "ref-raxml-info.txt", "seqs-to-query.fasta")
     stored = ("SEPP", folder / "placements.json")
-    yield Example("q2-fragment-insertion", *(folder / name for name in names), raw[1:], stored)
+    yield Example("q2-fragment-insertion", [folder / name for name in names], raw[1:], stored)
     made, folder = emptied(bench.work / "examples/unpacked"), data / "shotgun/tipp-refpkg"
     with tarfile.open(folder / "refpkgs.tar.xz") as archive:
         archive.extractall(made, filter="data")
     for gene in ("pyrg", "rpsS"):
         parts = (made / f"{gene}.refpkg/sate.{it}" for it in ("fasta", "tre", "tre.RAxML_info"))
-        yield Example(f"TIPP {gene}", *parts, folder / f"{gene}.even.fas.gz", raw)
+        yield Example(f"TIPP {gene}", [*parts, folder / f"{gene}.even.fas.gz"], raw)
     folder = data / "placement/epa-ng"  # Its proteins are unrelated to each other.
     names = ("aln.fasta", "ref.tre", "modelfiles/raxng_dna", "query.fasta")
     both = (peers.EPA_NG, peers.HMM_EPA_NG)
-    yield Example("EPA-ng DNA", *(folder / name for name in names), both, aligned=True)
+    yield Example("EPA-ng DNA", [folder / name for name in names], both, aligned=True)
 
 
 def _run(bench: Bench, example: Example) -> _Programs:
+    alignment, tree, model, queries = example.files
+
     def ours(folder: Path) -> Cost:
         if not example.aligned:
-            return run_sepp(folder, *example[1:5])
-        parts = ("--alignment", example.alignment, "--tree", example.tree, "--model", example.model)
-        return run(folder, "budwood", "place", example.queries, "--aligned", *parts, "-o", ".")
+            return run_sepp(folder, *example.files)
+        parts = ("--alignment", alignment, "--tree", tree, "--model", model)
+        return run(folder, "budwood", "place", queries, "--aligned", *parts, "-o", ".")
 
     own = bench.once(f"examples/{slug(example.name)}", ours, peer=False).folder / peers.JPLACE
     programs = {OURS: read_placed(own)}
     if example.stored:
         programs[example.stored[0]] = read_placed(example.stored[1])
-    rows, queries = fasta.read(example.alignment), fasta.read(example.queries, FEW)
-    return programs | run_peers(bench, example.name, own, rows, queries, example.peers)
+    rows, first = fasta.read(alignment), fasta.read(queries, FEW)
+    return programs | run_peers(bench, example.name, own, rows, first, example.peers)

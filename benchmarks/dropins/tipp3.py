@@ -16,7 +16,7 @@ _MARKER = "RplB_COG0090"
 def programs(bench: Bench) -> dict[str, Placed]:
     """The example has no trees, so the package is that of the shotgun benchmarks."""
     reference = references.reference(bench, protein=False, novel=False)
-    reads, package = samples.example(bench).reads, runs._package(reference)
+    reads, package = samples.example(bench).reads, runs.package(reference)
     words = ("abundance", "-i", reads, "-r", package, "-t", 1, "-d", "out", "--keeptemp")
 
     def theirs(folder: Path) -> Cost:
@@ -33,8 +33,7 @@ def programs(bench: Bench) -> dict[str, Placed]:
         "budwood": read_placed(own),
         "TIPP3": read_placed(peer / f"query_placements/{_MARKER}/placement.jplace"),
     }
-    turned = fasta.read(
-        next((peer / "query").glob(f"*{_MARKER}*")), FEW
-    )  # hmmalign reads one strand.
+    # hmmalign reads one strand, so it gets the reads as TIPP3 turned them.
+    turned = fasta.read(next((peer / "query").glob(f"*{_MARKER}*")), FEW)
     rows = reference.markers[_MARKER]
     return found | run_peers(bench, "TIPP3", own, rows, turned, (peers.HMM_EPA_NG,))

@@ -1,19 +1,20 @@
 """`budwood family classify` beside HMMER and BLAST, in four-fold cross-validation on Pfam."""
 
-import csv
 import time
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
+import budwood
 from benchmarks import fasta
 from benchmarks.bench import Bench, Result
 from benchmarks.families import peers
 from benchmarks.families.folds import LENGTHS, Fold, describe_families, prepare
 from benchmarks.families.peers import Call, Calls
 from benchmarks.process import Cost, run
-from benchmarks.report import Check, Report, table
+from benchmarks.report import Check, Report, slashed, table
+from benchmarks.tables import read_table
 
 PRECISION = 0.99
 DEFAULT_EVALUE = 0.02
@@ -32,7 +33,8 @@ def accuracy(bench: Bench) -> Report:
     seeds = {name for name, row in describe_families(bench).items() if row["members"] == "seed"}
     checks, recalls, defaults = [], [], []
     for split, folds in prepare(bench).items():
-        everything, calls = [], {}
+        everything: list[str] = []
+        calls: dict[str, Calls] = {}
         for at, fold in enumerate(folds):
             everything += [f"{id}|{at}" for id in fasta.read(fold.queries)]
             for method, found in _run_all(bench, fold).items():
@@ -46,29 +48,24 @@ def accuracy(bench: Bench) -> Report:
             hmmer = max(recall[HMMER], recall[OPEN])
             beside, blast = (_recall(calls[name], sampled) for name in (OURS, BLAST))
             strict = [_recall(calls[name], curated) for name in (OURS, HMMER, OPEN)]
-            figures = *recall.values(), beside, blast, strict[0], max(strict[1:])
-            recalls.append((split, length, len(members), *figures))
-            defaults.append((split, length, *_at_default(calls, queries, members)))
-            what = f"recall, {split} split, {length} length"
+            pairs = slashed((beside, blast), ".3f"), slashed((strict[0], max(strict[1:])), ".3f")
+            recalls.append((f"{split}, {length}", *recall.values(), *pairs))
+            precision, recalled, *shares = _at_default(calls, queries, members)
+            decoys = (slashed((100 * it for it in shares[at::2]), ".1f") for at in range(2))
+            defaults.append((f"{split}, {length}", precision, recalled, *decoys))
+            what = f"recall, {split}, {length}"
             checks += [
-                Check(what, recall[OURS], "above", hmmer, "the better run of hmmsearch"),
+                Check(what, recall[OURS], "above", hmmer, "HMMER"),
                 Check(f"{what}, BLAST's queries", beside, "above", blast, BLAST),
             ]
         share = (1 - recall[OURS]) / (1 - hmmer)
-        checks.append(
-            Check(f"misses over HMMER's, {split} split, quarter", share, "at most", 2 / 3)
-        )
-    methods = OURS, SINGLE, HMMER, OPEN, "budwood, BLAST's queries", BLAST
-    strata = "budwood, curated seeds", "hmmsearch, curated seeds"
-    outcomes = "Precision", "Recall", "Near decoys", "Far decoys"
-    equal = "hmmsearch at that recall: near", "far"
-    return Report(
-        checks,
-        [
-            table(("Split", "Length", "Queries", *methods, *strata), recalls),
-            table(("Split", "Length", *outcomes, *equal), defaults),
-        ],
-    )
+        checks.append(Check(f"misses over HMMER's, {split}, quarter", share, "at most", 2 / 3))
+    first = ["Recall at 99% precision", OURS, "one model a family", HMMER, "open filters"]
+    first += ["BLAST's queries: budwood / BLAST", "Curated seeds: budwood / HMMER"]
+    second = ["At the default E-value", "Precision", "Recall"]
+    second += tuple(f"% of {kind} decoys: budwood / HMMER" for kind in DECOYS)
+    rule = "more recall than HMMER and BLAST; on quarters, two thirds of HMMER's misses"
+    return Report(checks, [table(first, recalls), table(second, defaults)], rule)
 
 
 def speed(bench: Bench) -> Report:
@@ -95,13 +92,11 @@ def speed(bench: Bench) -> Report:
             rows.append((kind, 1, *cpu, "", ""))
             continue
         rows.append((kind, len(inputs[kind]), *cpu, _ratio(cpu), _ratio(cpu - start)))
-        checks.append(
-            Check(f"speed over hmmsearch, {kind}", _ratio(cpu), "at least", 2, "whole command")
-        )
+        checks.append(Check(f"speed over hmmsearch, {kind}", _ratio(cpu), "at least", 2))
     built = np.array([database.cost.cpu, models.cost.cpu])
     rows.append(("building from alignments", len(fold.training), *built, _ratio(built), ""))
     header = "Whole command", "Count", "budwood, s", "HMMER, s", "Ratio", "Ratio, set-up apart"
-    return Report(checks, [table(header, rows)])
+    return Report(checks, [table(header, rows)], "the whole command twice as fast as `hmmsearch`")
 
 
 def _ratio(seconds: np.ndarray) -> float:
@@ -120,12 +115,11 @@ def _run_all(bench: Bench, fold: Fold) -> dict[str, Calls]:
     for method, identity in ((OURS, 0.4), (SINGLE, 0)):
         database, name = _build(bench, fold, identity), f"{fold.name}/classify-{identity}"
         found = _classify(bench, name, database, fold.queries, "--evalue", 1e6)
-        with (found.folder / "families.tsv").open() as file:
-            calls[method] = {
-                row["id"]: Call(row["family"], float(row["bit_score"]), float(row["e_value"]))
-                for row in csv.DictReader(file, delimiter="\t")
-                if row["family"]
-            }
+        calls[method] = {
+            row["id"]: Call(row["family"], float(row["bit_score"]), float(row["e_value"]))
+            for row in read_table(found.folder / "families.tsv")
+            if row["family"]
+        }
     return calls
 
 
@@ -133,17 +127,9 @@ def _aligned(bench: Bench, fold: Fold) -> Path:
     """Align as `family build` would. HMMER gets the same rows, so they are kept with the peers."""
 
     def action(folder: Path) -> Cost:
-        from budwood.core.alphabet import PROTEIN
-        from budwood.core.sequences import Batch
-        from budwood.msa.pipeline import align_all
-
         cpu, wall = time.process_time(), time.monotonic()
         for path in fold.training:
-            members = fasta.read(path)
-            text = Batch.join([row.encode() for row in members.values()])
-            rows = align_all(text.encode(PROTEIN), PROTEIN).msa.rows(text.data, ord("-"))
-            aligned = zip(members, (row.tobytes().decode() for row in rows), strict=True)
-            fasta.write(folder / path.name, dict(aligned))
+            budwood.align(path, folder / path.name, threads=1)
         return Cost(time.process_time() - cpu, time.monotonic() - wall, 0)
 
     return bench.once(f"families/{fold.name}/aligned", action, peer=True).folder

@@ -1,6 +1,5 @@
 """Four folds of the Pfam families, with queries and decoys at three lengths."""
 
-import csv
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from benchmarks import fasta
 from benchmarks.bench import Bench
-from benchmarks.process import NotMeasured, emptied
+from benchmarks.process import emptied, made
+from benchmarks.tables import read_table
 
 FOLDS = 4
 SPLITS = ("random", "identity")
@@ -44,11 +44,8 @@ class Fold:
 
 
 def describe_families(bench: Bench) -> dict[str, dict[str, str]]:
-    table = bench.shared / "data/families/pfam/families.tsv"
-    if not table.exists():
-        raise NotMeasured(f"{table} is missing")
-    with table.open() as file:
-        return {row["accession"]: row for row in csv.DictReader(file, delimiter="\t")}
+    rows = read_table(bench.shared / "data/families/pfam/families.tsv")
+    return {row["accession"]: row for row in rows}
 
 
 def prepare(bench: Bench, half: str = "reported") -> dict[str, list[Fold]]:
@@ -57,9 +54,7 @@ def prepare(bench: Bench, half: str = "reported") -> dict[str, list[Fold]]:
         split: [Fold(f"{half}-{split}-{at}", root / f"{split}-{at}") for at in range(FOLDS)]
         for split in SPLITS
     }
-    if not (root / "done").exists():
-        _write(bench, half, emptied(root), folds)
-        (root / "done").touch()
+    made(root, lambda _: _write(bench, half, root, folds))
     return folds
 
 
@@ -76,7 +71,7 @@ def _write(bench: Bench, half: str, root: Path, folds: dict[str, list[Fold]]) ->
         dealt = {name: deal(members, random) for name, members in families.items()}
         shuffled = {kind: random.permutation(pool).tolist() for kind, pool in decoys.items()}
         for at, fold in enumerate(folds[split]):
-            training, held_out = emptied(fold.folder / "training"), {}
+            training, held_out = emptied(fold.folder / "training"), fasta.Sequences()
             chosen = [(kind, s) for kind in shuffled for s in shuffled[kind][at::FOLDS][:DECOYS]]
             for name, members in families.items():
                 left = {id for id, its in zip(members, dealt[name], strict=True) if its == at}
@@ -105,10 +100,8 @@ def _at_random(members: fasta.Sequences, random: np.random.Generator) -> np.ndar
 
 def _by_identity(members: fasta.Sequences, random: np.random.Generator) -> np.ndarray:
     """Deal single-linkage clusters to the smallest fold; one of over half stays in training."""
-    try:
-        import pyfamsa
-    except ImportError as error:
-        raise NotMeasured("pyfamsa is not installed; see benchmarks/README.md") from error
+    import pyfamsa  # Only this needs it.
+
     given = [pyfamsa.Sequence(id.encode(), row.encode()) for id, row in members.items()]
     aligned = {row.id.decode(): row.sequence for row in pyfamsa.Aligner(threads=1).align(given)}
     rows = np.array([list(aligned[id]) for id in members], np.uint8)

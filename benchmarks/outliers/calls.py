@@ -1,6 +1,5 @@
 """Run `budwood outliers` on many sets at once, and count its hits and misses."""
 
-import csv
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from benchmarks import fasta
 from benchmarks.bench import Bench
 from benchmarks.outliers.sets import FOREIGN, Mixture
 from benchmarks.process import Cost, emptied, run
+from benchmarks.tables import read_table
 from budwood.core.alphabet import PROTEIN
 from budwood.core.sequences import Batch
 from budwood.families.outliers.sampled import aligned_rows
@@ -39,11 +39,10 @@ def judge(
         options = ("--method", method, "--threads", 1, "--quiet")
         return run(folder, "budwood", "outliers", *files, "-o", "out.tsv", *options)
 
-    folder, cost = bench.once(f"outliers/{name}-{method}", action, peer=method != "majority")
+    folder, cost = bench.once(f"outliers/{name}-{method}", action, peer=False)
     rows: dict[str, list[dict[str, str]]] = {}
-    with (folder / "out.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            rows.setdefault(Path(row["file"]).stem, []).append(row)
+    for row in read_table(folder / "out.tsv"):
+        rows.setdefault(Path(row["file"]).stem, []).append(row)
     return [_call(mixture, rows[mixture.name]) for mixture in mixtures], cost
 
 

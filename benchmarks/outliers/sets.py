@@ -3,6 +3,7 @@
 import tarfile
 from collections.abc import Callable, Iterator
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,9 +29,9 @@ def read_archive(path: Path) -> dict[str, list[str]]:
     """Return the sequences of each FASTA file, by its path in the archive."""
     with tarfile.open(path) as archive:
         return {
-            entry.name: [it.sequence for it in dnaio.FastaReader(archive.extractfile(entry))]
+            entry.name: [it.sequence for it in dnaio.FastaReader(BytesIO(file.read()))]
             for entry in archive
-            if entry.name.endswith(".fasta")
+            if entry.name.endswith(".fasta") and (file := archive.extractfile(entry))
         }
 
 

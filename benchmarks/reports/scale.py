@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
-import budwood
-from benchmarks import fasta
+from benchmarks import fasta, refseq
 from benchmarks.bench import Bench
-from benchmarks.process import Cost, NotMeasured, emptied, find, run
+from benchmarks.process import Cost, find, run
 from benchmarks.report import Check, Report, table
 
 SAMPLES, READS, LENGTH = 100, 10_000, 150
@@ -33,9 +33,8 @@ def large_report(bench: Bench) -> Report:
         return run(folder, "budwood", "profile", "--samples", sheet, "-o", "out", "--threads", 1)
 
     results = bench.once("report/profile", profile, peer=True).folder / "out"
-    cost = run(
-        emptied(bench.work / "runs/report/page"), "budwood", "report", results, "--threads", 1
-    )
+    words = ("budwood", "report", results, "--threads", 1)
+    cost = bench.once("report/page", lambda folder: run(folder, *words), peer=False).cost
     page = results / "report.html"
     seconds, frame = _browse(page)
     checks = [
@@ -43,14 +42,14 @@ def large_report(bench: Bench) -> Report:
         Check("making it, CPU s", cost.cpu, "at most", 10, f"{cost.megabytes:,.0f} MB at the peak"),
         Check("first screen, CPU s", seconds["Overview"], "at most", 2, "Chromium's page process"),
         Check("slowest other view, CPU s", max([*seconds.values()][1:]), "at most", 2),
-        Check("zooming the whole tree, ms a frame", 1000 * frame, "at most", 33, "20,602 tips"),
+        Check("zooming the whole tree, ms a frame", 1000 * frame, "at most", 33),
     ]
-    return Report(checks, [table(("View", "CPU s to open"), seconds.items())])
+    return Report(checks, [], details=[table(("View", "CPU s to open"), seconds.items())])
 
 
 def _simulate(folder: Path, rng: np.random.Generator) -> Path:
     """Reads start anywhere and have errors, so nearly all are distinct: the hardest case."""
-    genes = [row[row != ord("-")] for row in budwood.load_reference(threads=1).rows()]
+    genes = [np.frombuffer(gene.encode(), np.uint8) for gene in refseq.genes().values()]
     pools = rng.choice(len(genes), (HABITATS, POOL))
     lines = ["sample\tfile\thabitat\n"]
     for sample in range(SAMPLES):
@@ -70,11 +69,6 @@ def _simulate(folder: Path, rng: np.random.Generator) -> Path:
 
 def _browse(report: Path) -> tuple[dict[str, float], float]:
     """Return the seconds that each view takes to open, and those of a frame while zooming."""
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError as error:
-        raise NotMeasured("playwright is not installed") from error
-
     with sync_playwright() as driver:
         options = ["--disable-gpu", "--disable-background-networking"]
         browser = driver.chromium.launch(executable_path=find("chromium"), args=options)

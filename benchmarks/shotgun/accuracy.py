@@ -3,21 +3,11 @@
 from collections.abc import Iterator
 
 from benchmarks.bench import Bench
-from benchmarks.report import Check, Report, number, table
+from benchmarks.report import Check, Report, slashed, table
 from benchmarks.shotgun import runs, samples
 from benchmarks.shotgun.references import Reference, reference
 from benchmarks.shotgun.runs import DEPTHS, Profile
 from benchmarks.shotgun.samples import Sample
-
-
-def nucleotide_markers(bench: Bench) -> Report:
-    """Five of TIPP3's markers; TIPP3, Kraken 2 and Bracken have the same sequences."""
-    return _compare(bench, protein=False)
-
-
-def protein_markers(bench: Bench) -> Report:
-    """Eight ribosomal proteins of GTDB; Kraken 2 has the same, in its protein mode."""
-    return _compare(bench, protein=True)
 
 
 def _cases(bench: Bench, protein: bool) -> Iterator[tuple[str, Reference, Sample]]:
@@ -40,25 +30,38 @@ def _distances(profile: Profile, own: Reference, sample: Sample, *, peer: bool) 
     ]
 
 
-def _compare(bench: Bench, *, protein: bool) -> Report:
-    checks = []
-    rows: list[list[str | float]] = []
-    for kind, own, sample in _cases(bench, protein):
-        case = f"{kind} genomes, {sample.name} reads"
-        result = runs.budwood(bench, own, sample.name, sample.reads)
-        ours = _distances(runs.budwood_profile("budwood", result), own, sample, peer=False)
-        rivals = list(runs.on_markers(bench, own, sample))
-        others = list(runs.on_genomes(bench, own, sample)) if kind == "known" else []
-        theirs = {p.program: _distances(p, own, sample, peer=True) for p in (*rivals, *others)}
-        summed = runs.summed_labels(result)
-        plain = {summed.program: _distances(summed, own, sample, peer=False)}
-        rows += [[case, name, *each] for name, each in ({"budwood": ours} | plain | theirs).items()]
-        factor = 1 if kind != "novel" and sample.name != "long" else 2 / 3
-        for at, rank in enumerate(DEPTHS):
-            best, peer = min((theirs[rival.program][at], rival.program) for rival in rivals)
-            basis = f"{peer}: {number(best)}"
-            checks.append(Check(f"{case}, {rank}", ours[at], "at most", factor * best, basis))
-        if others and sample.name == "short":
-            best, peer = min((theirs[other.program][0], other.program) for other in others)
-            checks.append(Check(f"{case}, species", ours[0], "at most", best, peer))
-    return Report(checks, [table(("Sample", "Program", *DEPTHS), rows)])
+def accuracy(bench: Bench) -> Report:
+    """Five of TIPP3's markers, and eight proteins of GTDB; the peers have the same sequences."""
+    checks, rows, details = [], [], []
+    for protein in (False, True):
+        for kind, own, sample in _cases(bench, protein):
+            case = f"{'protein' if protein else 'DNA'}, {kind}, {sample.name}"
+            result = runs.budwood(bench, own, sample.name, sample.reads)
+            mine = (runs.budwood_profile("budwood", result), runs.summed_labels(result))
+            ours, summed = (_distances(each, own, sample, peer=False) for each in mine)
+            rivals, others = (
+                {each.program: _distances(each, own, sample, peer=True) for each in profiles}
+                for profiles in (
+                    runs.on_markers(bench, own, sample),
+                    runs.on_genomes(bench, own, sample) if kind == "known" else (),
+                )
+            )
+            best = [min(at_rank) for at_rank in zip(*rivals.values(), strict=True)]
+            factor = 1 if kind != "novel" and sample.name != "long" else 2 / 3
+            rank, figure, theirs = max(
+                zip(DEPTHS, ours, best, strict=True), key=lambda it: it[1] / it[2]
+            )
+            checks.append(Check(case, figure, "at most", factor * theirs, f"worst at {rank}"))
+            whole = [distances[0] for distances in others.values()]
+            if whole and sample.name == "short":
+                checks.append(Check(case, ours[0], "at most", min(whole), "against whole genomes"))
+            rows.append((case, *(slashed(it, ".3f") for it in (ours, best, summed, whole))))
+            details += [(case, name, *each) for name, each in (rivals | others).items()]
+    header = ("Markers, genomes, reads", "budwood", "Best peer", "Labels summed", "Whole genomes")
+    rule = (
+        "at each rank, two thirds of the best peer's distance, but all of it for the example and "
+        "for short reads of known genomes; for the latter also that of whole genomes"
+    )
+    return Report(
+        checks, [table(header, rows)], rule, [table(("Sample", "Peer", *DEPTHS), details)]
+    )

@@ -1,7 +1,7 @@
 """The 25 genomes, where their marker genes lie, and reads simulated from them."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from benchmarks import fasta
 from benchmarks.fasta import Sequences
-from benchmarks.labels import read_table
-from benchmarks.process import emptied, run
+from benchmarks.process import run
+from benchmarks.tables import read_table
 
 BASES = 150_000_000  # Of a sample.
 READ_LENGTH = 150
@@ -40,14 +40,6 @@ class Gene(NamedTuple):
     aligned_to: str
     subject: str
     subject_start: int
-
-
-def made(folder: Path, make: Callable[[Path], object]) -> Path:
-    """Fill a folder, unless an earlier run has."""
-    if not (folder / "finished").exists():
-        make(emptied(folder))
-        (folder / "finished").touch()
-    return folder
 
 
 def split_lineage(text: str) -> Lineage:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import fasta
-from benchmarks.labels import read_table
 from benchmarks.process import Cost, NotMeasured, find, run
 from benchmarks.shotgun.genomes import READ_LENGTH, Lineage
 from benchmarks.shotgun.references import RANKS, SPECIES, Reference
+from benchmarks.tables import read_table
 
 Masses = Counter[Lineage]  # By the taxon at which a label ends.
 Taxids = Mapping[Lineage, int]

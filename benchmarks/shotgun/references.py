@@ -2,7 +2,6 @@
 
 import csv
 import json
-import lzma
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,13 +15,12 @@ from xopen import xopen
 from benchmarks import fasta
 from benchmarks.bench import Bench
 from benchmarks.fasta import Sequences
-from benchmarks.process import run
+from benchmarks.process import made, run
 from benchmarks.shotgun.genomes import (
     Gene,
     Lineage,
     find_genes,
     genomes,
-    made,
     split_lineage,
     translate,
 )
@@ -165,8 +163,7 @@ def _nucleotides(folder: Path, data: Path) -> None:
             gene = genes[name][marker]
             rows[f"{name}_{marker}"] = _row_like(rows[gene.subject], gene)
             lineages[f"{name}_{marker}"] = community[name]
-        columns = (column for column in zip(*rows.values(), strict=True) if set(column) != {"-"})
-        rows = dict(zip(rows, map("".join, zip(*columns, strict=True)), strict=True))
+        rows = fasta.without_empty_columns(rows)
         alignment = fasta.write(folder / f"{marker}.fasta", rows)
         # TIPP3 places on the taxonomy, resolved by likelihood.
         sizes = Counter(lineages[name][:depth] for name in rows for depth in range(1, SPECIES + 1))
@@ -210,8 +207,7 @@ def _proteins(folder: Path, data: Path) -> None:
     chosen = _choose(everyone, community.values(), _PROTEIN_GENOMES)
     markers: dict[str, Sequences] = defaultdict(dict)
     for path in sorted(source.glob("*.faa.xz"))[:_PROTEIN_MARKERS]:
-        records = (record.split() for record in lzma.decompress(path.read_bytes()).split(b">")[1:])
-        sequences = {name.decode(): b"".join(lines).decode() for name, *lines in records}
+        sequences = fasta.read(path)
         markers[path.name.partition(".")[0]] = {n: sequences[n] for n in chosen if n in sequences}
     _note_genes(folder, data, markers)
     for marker, sequences in markers.items():

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from benchmarks import fasta
 from benchmarks.bench import Bench, Result
-from benchmarks.labels import read_table
-from benchmarks.process import Cost, run
+from benchmarks.process import Cost, made, run
 from benchmarks.shotgun import peers
-from benchmarks.shotgun.genomes import Lineage, genome_text, genomes, made, split_lineage
+from benchmarks.shotgun.genomes import Lineage, genome_text, genomes, split_lineage
 from benchmarks.shotgun.references import FAMILY, GENUS, SPECIES, Reference
 from benchmarks.shotgun.samples import Sample
+from benchmarks.tables import read_table
 
 FEW = 5000  # Reads; enough to hold a few of a marker.
 DEPTHS = {"species": SPECIES, "genus": GENUS, "family": FAMILY}
@@ -33,7 +33,7 @@ def _beside(reference: Reference, kind: str) -> Path:
     return reference.folder.with_name(f"{reference.name}-{kind}")
 
 
-def _package(reference: Reference) -> Path:
+def package(reference: Reference) -> Path:
     return made(_beside(reference, "tipp3"), partial(peers.tipp3_package, reference=reference))
 
 
@@ -58,7 +58,7 @@ def _profile(folder: Path, reference: Reference, inputs: Sequence[object]) -> Co
     if reference.protein:
         source = made(_beside(reference, "budwood"), partial(_build, reference=reference))
     else:
-        source = _package(reference)
+        source = package(reference)
     arguments = (*inputs, "-r", source, "-o", "out", "--threads", 1)
     return run(folder, "budwood", "profile", *arguments, BUDWOOD_CACHE=source.parent / "cache")
 
@@ -96,7 +96,7 @@ def summed_labels(result: Result) -> Profile:
 
 
 def tipp3(bench: Bench, reference: Reference, sample: Sample) -> Result:
-    action = partial(peers.tipp3, package=_package(reference), reads=sample.reads)
+    action = partial(peers.tipp3, package=package(reference), reads=sample.reads)
     return bench.once(f"shotgun/{reference.name}/tipp3-{sample.name}", action, peer=True)
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from benchmarks import fasta
 from benchmarks.bench import Bench
-from benchmarks.shotgun.genomes import Lineage, cell_shares, made, records, simulate
+from benchmarks.process import made
+from benchmarks.shotgun.genomes import Lineage, cell_shares, records, simulate
 from benchmarks.shotgun.references import Reference, example_lineages
 
 _EXAMPLE_READS = 10_000  # TIPP3 would take an hour for them all.

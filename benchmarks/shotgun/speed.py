@@ -1,15 +1,15 @@
 """Time and memory on unfiltered reads."""
 
-import shutil
 from pathlib import Path
 
 from benchmarks.bench import Bench, Result
-from benchmarks.labels import read_table
+from benchmarks.process import emptied
 from benchmarks.report import Check, Report, number, table
 from benchmarks.shotgun import runs, samples
 from benchmarks.shotgun.genomes import READ_LENGTH
 from benchmarks.shotgun.references import Reference, gene_spans, reference
 from benchmarks.shotgun.samples import Sample
+from benchmarks.tables import read_table
 
 _LEAST_OVERLAP = 60  # Bases of a marker gene that make a read a marker read.
 _TIMES = 10
@@ -21,26 +21,25 @@ def speed(bench: Bench) -> Report:
     for protein in (False, True):
         own = reference(bench, protein=protein, novel=False)
         sample = samples.community(bench, own, long=False)
-        count, ours = _count(sample.reads), runs.budwood(bench, own, sample.name, sample.reads)
-        rate = (count - runs.FEW) / (
-            ours.cost.cpu - runs.few_reads(bench, own, sample.reads).cost.cpu
-        )
-        peer = (runs.diamond if protein else runs.tipp3)(bench, own, sample)
-        name = "DIAMOND" if protein else "TIPP3"
-        for program, cost in (("budwood", ours.cost), (name, peer.cost)):
-            rows.append((own.name, program, count, cost.cpu, cost.megabytes))
+        count, ours = _count(sample.reads), runs.budwood(bench, own, sample.name, sample.reads).cost
+        start = runs.few_reads(bench, own, sample.reads).cost
+        theirs = (runs.diamond if protein else runs.tipp3)(bench, own, sample).cost
+        rate, their_rate = (count - runs.FEW) / (ours.cpu - start.cpu), count / theirs.cpu
+        name = f"{'protein' if protein else 'DNA'} markers"
+        peer = "DIAMOND" if protein else "TIPP3"
+        rows.append((name, count, ours.cpu, rate, peer, theirs.cpu, their_rate))
+        least = 2 * their_rate if protein else 500_000
+        checks.append(Check(f"{name}: reads a CPU second", rate, "at least", least))
         if protein:
-            theirs = count / peer.cost.cpu
-            measure, basis = "reads a CPU second, protein markers", f"DIAMOND: {number(theirs)}"
-            checks.append(Check(measure, rate, "at least", 2 * theirs, basis))
             checks += [_missed(bench, own, sample, novel=novel) for novel in (False, True)]
         else:
-            ratio, basis = peer.cost.cpu / ours.cost.cpu, f"TIPP3: {number(peer.cost.cpu)} s"
-            checks.append(Check("whole sample, times TIPP3's speed", ratio, "at least", 100, basis))
             checks.append(
-                Check("reads a CPU second, nucleotide markers", rate, "at least", 500_000)
+                Check(f"{name}: times TIPP3's speed", theirs.cpu / ours.cpu, "at least", 100)
             )
-    return Report(checks, [table(("Reference", "Program", "Reads", "CPU s", "Peak MB"), rows)])
+            checks.append(_memory(bench, own, sample))
+    header = ["Reference", "Reads", "CPU s", "Reads a CPU second"]
+    header += ["Peer", "The peer's CPU s", "The peer's reads"]
+    return Report(checks, [table(header, rows)])
 
 
 def _count(reads: Path) -> int:
@@ -64,7 +63,7 @@ def _missed(bench: Bench, known: Reference, sample: Sample, *, novel: bool) -> C
     wanted = {read for read, _ in truth}
     missed = [len(wanted - {read for read, _ in truth - lost}) for lost in (ours, theirs)]
     measure = f"marker reads missed, {'novel' if novel else 'known'} genomes"
-    return Check(measure, missed[0], "at most", missed[1], f"DIAMOND; of {len(wanted):,}")
+    return Check(measure, missed[0], "at most", missed[1], f"of {len(wanted):,}; against DIAMOND")
 
 
 def _hits(result: Result) -> set[tuple[str, str]]:
@@ -72,10 +71,8 @@ def _hits(result: Result) -> set[tuple[str, str]]:
     return {(row["id"], row["marker"]) for row in rows}
 
 
-def memory(bench: Bench) -> Report:
-    """The short reads once, and as ten lanes of one sample."""
-    own = reference(bench, protein=False, novel=False)
-    sample = samples.community(bench, own, long=False)
+def _memory(bench: Bench, own: Reference, sample: Sample) -> Check:
+    """The reads once, and as ten lanes of one sample."""
     sheet = bench.work / "shotgun/lanes.tsv"
     lanes = [sheet.with_name(f"lane-{lane}.fq") for lane in range(_TIMES)]
     for lane in lanes:
@@ -84,8 +81,9 @@ def memory(bench: Bench) -> Report:
     sheet.write_text("sample\tfile\n" + "".join(f"reads\t{lane}\n" for lane in lanes))
     once = runs.budwood(bench, own, sample.name, sample.reads)
     many = runs.budwood(bench, own, "lanes", sample.reads, ("--samples", sheet))
-    shutil.rmtree(many.folder / "out")
-    count, growth = _count(sample.reads), many.cost.megabytes / once.cost.megabytes
-    rows = [(count * n, run.cost.cpu, run.cost.megabytes) for n, run in ((1, once), (_TIMES, many))]
-    check = Check("peak memory, for ten times the reads", growth, "at most", 1.1)
-    return Report([check], [table(("Reads", "CPU s", "Peak MB"), rows)])
+    emptied(many.folder / "out")
+    peaks = [each.cost.megabytes for each in (many, once)]
+    basis = " MB against ".join(map(number, peaks))
+    return Check(
+        "growth in memory for ten times the reads", peaks[0] / peaks[1], "at most", 1.1, basis
+    )

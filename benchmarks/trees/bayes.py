@@ -37,10 +37,11 @@ def mcmc(bench: Bench) -> Report:
     # Of the 105 trees of six tips, 15 have a given pair, and 9 a given split into threes.
     exact = [9 / 105] * 10 + [15 / 105] * 15
     apart = max(abs(a - b) for a, b in zip(sorted(shares), exact, strict=True))
-    checks.append(Check("the same, from the prior, with no data", apart, "at most", 0.05))
-    header = ("Run", "Largest difference", "Splits at 5 to 95%", "Tree length", "MrBayes's")
-    header += ("Least ESS", "MrBayes's", "CPU s", "MrBayes's")
-    return Report(checks, [table(header, rows)])
+    checks.append(Check("largest difference from the prior, with no data", apart, "at most", 0.05))
+    header = ["Run", "Largest difference", "Splits at 5 to 95%", "Tree length", "MrBayes's"]
+    header += ["Least ESS", "MrBayes's", "CPU s", "MrBayes's"]
+    rows.append(("no data, against the prior", apart, *[""] * (len(header) - 2)))
+    return Report(checks, [table(header, rows)], "no split's frequency differs by over 0.05")
 
 
 def _beside_mrbayes(bench: Bench, name: str, model: str, their_model: str) -> tuple:

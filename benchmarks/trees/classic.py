@@ -24,26 +24,27 @@ def parsimony(bench: Bench) -> Report:
     """The search against dnapars, and branch and bound against dnapenny. Gaps are missing data."""
     searched = [_searched(bench, empirical(bench, name)) for name in SEARCHED]
     exact = [_exact(bench, _spread_rows(bench, name, count)) for name, count in EXACT.items()]
+    longer = sum(ours > theirs for _, ours, theirs, *_ in searched)
     checks = [
-        Check(
-            "sets with a longer tree than dnapars's",
-            sum(r[1] > r[2] for r in searched),
-            "at most",
-            0,
-        ),
-        Check(
-            "sets on which dnapenny's trees differ",
-            sum(r[-1] != "yes" for r in exact),
-            "at most",
-            0,
-        ),
+        Check("sets with a longer tree than dnapars's", longer, "at most", 0),
+        Check("sets on which dnapenny differs", sum(r[-1] != "yes" for r in exact), "at most", 0),
     ]
-    for name, _, _, method, job, theirs in searched:
-        basis = f"the method alone: {theirs / method:.0f}"
-        checks.append(Check(f"times dnapars's speed, {name}", theirs / job, "at least", 10, basis))
-    first = ("Set", "Length", "dnapars", "Method, CPU s", "Whole job, CPU s", "dnapars, CPU s")
-    second = ("Set", "Length", "Trees", "Method, CPU s", "dnapenny, CPU s", "Same length and trees")
-    return Report(checks, [table(first, searched), table(second, exact)])
+    for name, *_, job, theirs in searched:
+        checks.append(Check(f"times dnapars's speed, {name}", theirs / job, "at least", 10))
+    first = ("Set", "Length", "`dnapars`", "Search alone, CPU s", "Whole command", "`dnapars`, s")
+    second = (
+        "Set",
+        "Length",
+        "Trees",
+        "Search alone, CPU s",
+        "dnapenny, s",
+        "Same length and trees",
+    )
+    rule = (
+        "no longer a tree than `dnapars`, at 10 times its speed; by branch and bound, the length "
+        f"and trees of `dnapenny` on {len(exact)} sets"
+    )
+    return Report(checks, [table(first, searched)], rule, [table(second, exact)])
 
 
 def _searched(bench: Bench, data: Path) -> tuple:
@@ -57,9 +58,7 @@ def _searched(bench: Bench, data: Path) -> tuple:
 
 
 def _exact(bench: Bench, data: Path) -> tuple:
-    theirs = peers.phylip(
-        bench, data, "dnapenny", "H", 1_000_000
-    )  # Lifts its limit on trees tried.
+    theirs = peers.phylip(bench, data, "dnapenny", "H", 10**6)  # Lifts its limit on trees tried.
     names, codes, alphabet = arrays(data)
     ours, seconds = timed(lambda: infer_parsimony(names, codes, alphabet, exact=True))
     text = re.sub(r"\[.*?\]|\s", "", (theirs.folder / "outtree").read_text())
@@ -100,5 +99,5 @@ def joining(bench: Bench) -> Report:
         Check("splits that differ from QuickTree's, 10,000 taxa", missed, "at most", 0),
         Check("times QuickTree's speed, 10,000 taxa", their_seconds / our_seconds, "at least", 2),
     ]
-    header = ("Taxa", "Splits that differ", "CPU s", "QuickTree, CPU s", "MB")
-    return Report(checks, [table(header, rows)])
+    header = ("Taxa", "Splits that differ", "CPU s", "QuickTree, s", "Peak MB")
+    return Report(checks, [table(header, rows)], "QuickTree's tree of 10,000, at twice its speed")

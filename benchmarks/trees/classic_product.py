@@ -20,10 +20,13 @@ Value = TypeVar("Value")
 
 def infer(bench: Bench, data: Path, *options: str) -> Result:
     """Time the whole job, from the start of Python to the written tree, with kernels compiled."""
-    small = empirical(bench, "protein-21" if data.name.startswith("protein") else "primates-12")
-    _compile_kernels(bench.work / "warm-up", small, options)
-    name = f"classic/{data.name}-budwood{''.join(options)}"
-    return bench.once(name, lambda folder: _infer(folder, data, options), peer=False)
+
+    def action(folder: Path) -> Cost:
+        small = empirical(bench, "protein-21" if data.name.startswith("protein") else "primates-12")
+        _compile_kernels(bench.work / "warm-up", small, options)
+        return _infer(folder, data, options)
+
+    return bench.once(f"classic/{data.name}-budwood{''.join(options)}", action, peer=False)
 
 
 def _infer(folder: Path, data: Path, options: tuple[str, ...]) -> Cost:
@@ -33,7 +36,7 @@ def _infer(folder: Path, data: Path, options: tuple[str, ...]) -> Cost:
 
 @cache
 def _compile_kernels(folder: Path, data: Path, options: tuple[str, ...]) -> None:
-    _infer(emptied(folder), data, options + (("--generations", "100") * ("mcmc" in options)))
+    _infer(emptied(folder), data, options)
 
 
 def arrays(data: Path) -> tuple[list[str], Codes, Alphabet]:

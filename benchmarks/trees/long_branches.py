@@ -23,7 +23,6 @@ from budwood.likelihood.spec import parse_model
 TRUTH = "((A:0.75,B:0.05):0.025,(C:0.75,D:0.05):0.025);"
 LENGTHS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 REPLICATES = 200
-PLOT = "long-branches.svg"
 
 _CONTROL = """\
 [TYPE] NUCLEOTIDE 1
@@ -52,21 +51,30 @@ def long_branches(bench: Bench) -> Report:
     replicates = DNA.encode(text).reshape(REPLICATES, 4, -1)
     labels, rng = np.array([word[1:] for word in words[:8:2]]), np.random.default_rng(bench.seed)
     shares = {method: [0.0] * len(LENGTHS) for method in _METHODS}
-    for rows in replicates:
+    for replicate in replicates:
         for at, length in enumerate(LENGTHS):
             order = rng.permutation(4)  # So that no method gains by how it breaks ties.
-            codes = np.ascontiguousarray(rows[order, :length])
+            codes = np.ascontiguousarray(replicate[order, :length])
             for method, infer in _METHODS.items():
                 shares[method][at] += _credit(infer(labels[order].tolist(), codes)) / REPLICATES
-    (bench.work / PLOT).write_text(_plot(shares))
     checks = [
-        Check("likelihood, at 10,000 columns", shares["Likelihood"][-1], "at least", 0.95),
-        Check("parsimony, at 10,000 columns", shares["Parsimony"][-1], "at most", 0.05, "misled"),
+        Check(
+            "likelihood finds the tree at 10,000 columns",
+            shares["Likelihood"][-1],
+            "at least",
+            0.95,
+        ),
+        Check(
+            "parsimony does",
+            shares["Parsimony"][-1],
+            "at most",
+            0.05,
+            "theory says that it is misled",
+        ),
     ]
     rows = zip(LENGTHS, *shares.values(), strict=True)
-    return Report(
-        checks, [table(("Columns", *shares), rows), f"The plot is {bench.work / PLOT}.\n"]
-    )
+    plot = {"long-branches.svg": _plot(shares)}
+    return Report(checks, [], details=[table(("Columns", *shares), rows)], files=plot)
 
 
 def _simulate(folder: Path, bench: Bench) -> Cost:

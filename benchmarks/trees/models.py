@@ -12,11 +12,11 @@ from benchmarks.process import Cost, run
 from benchmarks.report import Check, Report, table
 from benchmarks.trees import classic_peers as peers
 from benchmarks.trees.classic_peers import TREE
-from benchmarks.trees.classic_product import arrays, timed
+from benchmarks.trees.classic_product import arrays, rows_for, timed
 from benchmarks.trees.search_data import ALIGNMENT, empirical, simulated
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.tree import Tree
-from budwood.formats.newick import format_newick
+from budwood.formats.newick import format_newick, read_newick
 from budwood.inference.model_choice import Candidate, choose_model
 from budwood.inference.packing import Codes
 from budwood.inference.parsimony_search import starting_tree
@@ -30,11 +30,17 @@ SCORED = {DNA: "dna-150", PROTEIN: "protein-27"}
 CHOSEN = ("primates-12", "dna-38", "protein-21", "protein-27")
 
 
-def likelihood(bench: Bench) -> Report:
+def models(bench: Bench) -> Report:
+    """Likelihoods on a fixed tree against IQ-TREE's, and the choice of model."""
+    checks, chosen = _model_choice(bench)
+    return Report([*_likelihoods(bench), *checks], [], details=[chosen])
+
+
+def _likelihoods(bench: Bench) -> list[Check]:
     """A fixed tree and model on real data, for each of the models that the tests compare."""
     sys.path.append(str(TESTS))
     pairs = runpy.run_path(str(TESTS / "likelihood/test_against_iqtree.py"))["OURS_AND_THEIRS"]
-    rows, checks = [], []
+    checks = []
     for alphabet, name in SCORED.items():
         data = empirical(bench, name)
         tree, codes, path = _fixed_tree(data)
@@ -43,20 +49,19 @@ def likelihood(bench: Bench) -> Report:
             if (model := parse_model(ours).model).alphabet is alphabet:
                 expected = _iqtree_score(bench, data, path, number, theirs)
                 errors[ours] = abs(log_likelihood(tree, codes, model) / expected - 1) * 1e6
-        worst = max(errors, key=errors.__getitem__)
-        rows.append((name, len(errors), re.sub(r"\{.*?\}", "", worst)))
-        checks.append(
-            Check(f"largest difference, in millionths, {name}", errors[worst], "at most", 1)
-        )
-    return Report(checks, [table(("Set", "Models", "Furthest"), rows)])
+        measure = f"largest relative difference in {len(errors)} models, in millionths, {name}"
+        checks.append(Check(measure, max(errors.values()), "at most", 1))
+    return checks
 
 
 def _fixed_tree(data: Path) -> tuple[Tree, Codes, Path]:
-    names, codes, alphabet = arrays(data)
-    tree, rows = starting_tree(names, codes, alphabet)
-    tree = tree.with_lengths(np.maximum(tree.length, 1e-4))
-    (data / f"fixed-{TREE}").write_text(format_newick(tree))
-    return tree, codes[rows], data / f"fixed-{TREE}"
+    """The tree is made once and kept, since IQ-TREE's stored results are for that very tree."""
+    (names, codes, alphabet), path = arrays(data), data / f"fixed-{TREE}"
+    if not path.exists():
+        tree = starting_tree(names, codes, alphabet)[0]
+        path.write_text(format_newick(tree.with_lengths(np.maximum(tree.length, 1e-4))))
+    tree = read_newick(path)
+    return tree, rows_for(tree, names, codes), path
 
 
 def _iqtree_score(bench: Bench, data: Path, tree: Path, number: int, model: str) -> float:
@@ -68,7 +73,7 @@ def _iqtree_score(bench: Bench, data: Path, tree: Path, number: int, model: str)
     return float(re.findall(r"of the tree: (\S+)", (folder / "iq.iqtree").read_text())[0])
 
 
-def model_choice(bench: Bench) -> Report:
+def _model_choice(bench: Bench) -> tuple[list[Check], str]:
     """The model chosen on a parsimony tree, and where ModelFinder ranks it on the same tree."""
     rows, checks = [], []
     for name in CHOSEN:
@@ -87,10 +92,12 @@ def model_choice(bench: Bench) -> Report:
         rows.append((*row, seconds, theirs.cost.cpu))
     for kind in ("dna", "protein"):
         ours, seconds, _ = _choose(simulated(bench, kind, 1000))
-        checks.append(Check(f"CPU s for 1,000 taxa, {kind}", seconds, "under", 1.5, ours.name))
-    header = ("Set", "budwood", "ModelFinder", "BIC over its best, by our fit", "By its fit")
-    header += ("CPU s", "ModelFinder, CPU s")
-    return Report(checks, [table(header, rows)])
+        checks.append(
+            Check(f"CPU s to choose a model for 1,000 taxa, {kind}", seconds, "under", 1.5)
+        )
+    header = ["Set", "budwood", "ModelFinder", "BIC over its best, by our fit", "By its fit"]
+    header += ["CPU s", "ModelFinder, s"]
+    return checks, table(header, rows)
 
 
 def _choose(data: Path) -> tuple[Candidate, float, Path]:

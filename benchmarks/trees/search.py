@@ -3,21 +3,19 @@
 import random
 from pathlib import Path
 
-from benchmarks import fasta
+from benchmarks import fasta, refseq
 from benchmarks.bench import Bench, Result
-from benchmarks.process import NotMeasured
+from benchmarks.process import emptied
 from benchmarks.report import Check, Report, table
 from benchmarks.trees.classic_product import infer
 from benchmarks.trees.search_data import ALIGNMENT, TRUTH, empirical, simulated
 from benchmarks.trees.search_peers import TREE, fasttree, iqtree, model_of, rescored
-from budwood.formats.newick import read_newick
-from budwood.inference.splits import difference
+from budwood import tree
 
 # IQ-TREE's default search takes from many minutes to days on the other sets.
-THOROUGH_SETS = ("primates-12", "dna-38", "dna-59", "dna-101", "dna-150", "dna-354")
-THOROUGH_SETS += ("protein-21", "protein-27")
+THOROUGH_SETS = ["primates-12", "dna-38", "dna-59", "dna-101", "dna-150", "dna-354"]
+THOROUGH_SETS += ["protein-21", "protein-27"]
 LARGER_SETS = ("dna-218", "dna-354", "dna-500", "dna-1288", "dna-2000", "protein-561")
-RIBOSOMAL = Path(__file__).parents[2] / "src/budwood/data/refseq-16s/alignment.fasta.xz"
 
 
 def default_search(bench: Bench) -> Report:
@@ -42,25 +40,29 @@ def empirical_search(bench: Bench) -> Report:
 
 
 def _beside_fasttree(bench: Bench, sets: list[Path]) -> Report:
-    checks, rows = [], []
+    checks, rows, simulation = [], [], (sets[0] / TRUTH).exists()
     for data in sets:
         ours, theirs = _search(bench, data), fasttree(bench, data)
-        values = rescored(bench, data, ours, peer=False), rescored(bench, data, theirs, peer=True)
+        lead = rescored(bench, data, ours, peer=False) - rescored(bench, data, theirs, peer=True)
         speed = theirs.cost.cpu / ours.cost.cpu
         checks += [
             Check(f"{data.name}: times FastTree's speed", speed, "at least", 3),
-            Check(f"{data.name}: log-likelihood over its", values[0] - values[1], "at least", 0),
+            Check(f"{data.name}: log-likelihood over its", lead, "at least", 0),
         ]
-        rows.append((data.name, ours.cost.cpu, theirs.cost.cpu, *values, ours.cost.megabytes))
-        if (data / TRUTH).exists():
-            truth = read_newick(data / TRUTH)
-            our, their = (difference(truth, read_newick(it.folder / TREE)) for it in (ours, theirs))
+        row: list[str | float] = [data.name, ours.cost.cpu, theirs.cost.cpu, lead]
+        if simulation:
+            found = [it.folder / TREE for it in (ours, theirs)]
+            our, their = tree.compare(data / TRUTH, found).comparisons
             checks += [
                 Check(f"{data.name}: false splits", our.false, "at most", their.false),
                 Check(f"{data.name}: missed splits", our.missed, "at most", their.missed),
             ]
-    header = ("Set", "CPU s", "FastTree's", "Log-likelihood", "FastTree's", "MB")
-    return Report(checks, [table(header, rows)])
+            row += [our.missed, their.missed]
+        rows.append(row)
+    header = ["Set", "CPU s", "FastTree, s", "Log-likelihood over FastTree's"]
+    header += ["Splits missed", "FastTree's"] * simulation
+    rule = "3 times the speed, and no worse a tree"
+    return Report(checks, [table(header, rows)], rule)
 
 
 def thorough_search(bench: Bench) -> Report:
@@ -75,26 +77,21 @@ def thorough_search(bench: Bench) -> Report:
             Check(f"{name}: times IQ-TREE's speed", speed, "at least", 2),
             Check(f"{name}: log-likelihood below its, %", deficit, "at most", 0.02),
         ]
-        rows.append((name, ours.cost.cpu, theirs.cost.cpu, *(f"{it:,.1f}" for it in values)))
-    header = ("Set", "CPU s", "IQ-TREE's", "Log-likelihood", "IQ-TREE's")
-    return Report(checks, [table(header, rows)])
+        rows.append((name, ours.cost.cpu, theirs.cost.cpu, f"{values[0] - values[1]:z.1f}"))
+    header = ("Set", "CPU s", "IQ-TREE, s", "Log-likelihood over IQ-TREE's")
+    rule = "twice the speed, and a log-likelihood at most 0.02% lower"
+    return Report(checks, [table(header, rows)], rule)
 
 
 def ribosomal(bench: Bench) -> Report:
-    """The default command on 20,000 sequences of the embedded 16S reference, or all it has."""
-    if not RIBOSOMAL.exists():
-        raise NotMeasured(f"{RIBOSOMAL} is missing")
-    rows = fasta.read(RIBOSOMAL)
-    names = random.Random(bench.seed).sample(sorted(rows), min(20000, len(rows)))
-    data = bench.work / "runs/search/dna-16s"
-    data.mkdir(parents=True, exist_ok=True)
+    """The default command on 20,000 sequences of the embedded 16S reference."""
+    rows = refseq.rows()
+    names = random.Random(bench.seed).sample(sorted(rows), 20_000)
+    data = emptied(bench.work / "runs/search/dna-16s")
     fasta.write(data / ALIGNMENT, {name: rows[name] for name in names})
     cost = infer(bench, data).cost
-    checks = [
-        Check("sequences", len(names), "at least", 20000),
-        Check("peak memory, MB", cost.megabytes, "under", 2000, f"{cost.cpu:.0f} CPU s"),
-    ]
-    return Report(checks, [])
+    basis = f"20,000 16S sequences, model by BIC, in {cost.cpu:.0f} CPU s"
+    return Report([Check("peak MB", cost.megabytes, "under", 2000, basis)], [])
 
 
 def _search(bench: Bench, data: Path, *options: str) -> Result:
