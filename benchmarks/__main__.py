@@ -1,8 +1,10 @@
 """Run benchmarks, and print their figures as Markdown or write them into docs/benchmarks.md."""
 
 import argparse
+import compileall
 import sys
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from benchmarks import headline, page
@@ -14,6 +16,8 @@ from benchmarks.process import NotMeasured
 def main() -> int:
     """Return 0 if every target was measured and met."""
     options = _options()
+    # An installed package has its bytecode, which a checkout may be set never to write.
+    compileall.compile_dir(str(files("budwood")), quiet=1)
 
     @cache  # Benchmarks of one seed share their runs.
     def bench_of(seed: int) -> Bench:
