@@ -8,19 +8,19 @@ from world import bases, fasta, fastq_text
 from budwood import align
 
 
-def test_f5_duplicate_names(command):
+def test_duplicate_names(command):
     source = fasta(Path("in"), [("s1", "ACGT"), ("s2", "ACG"), ("s1 again", "ACGA")])
     for words in (["align"], ["tree", "infer"]):
         message = command(*words, source, "-o", "out", status=2).err
         assert "in: lines 1 and 5 are both named 's1'" in message
 
 
-def test_f9_rare_amino_acids():
+def test_rare_amino_acids():
     sequences = {"a": "MKJLUBZOXV*", "b": "MKILCDEKAV", "c": "mkllcnqkv"}
     assert {name: row.replace("-", "") for name, row in align(sequences)} == sequences
 
 
-def test_f10_mixed_alphabets(genes, proteins, command):
+def test_mixed_alphabets(genes, proteins, command):
     gene, protein = next(iter(genes.sequences.values())), "MEEFLPQ"
     for sequences in (genes.sequences | {"odd": protein}, proteins.sequences | {"odd": gene}):
         message = command("align", fasta(Path("in"), sequences), "-o", "out", status=2).err
@@ -31,13 +31,13 @@ def test_f10_mixed_alphabets(genes, proteins, command):
         assert all(word in message for word in ("in: ", "'odd'", "protein", "nucleotide"))
 
 
-def test_f10_rna_aligns_like_its_dna_twin(genes):
+def test_rna_aligns_like_its_dna_twin(genes):
     name, text = next(iter(genes.sequences.items()))
     rows = align(genes.sequences | {"rna": "." * 900 + text.replace("T", "U")}).alignment
     assert rows["rna"] == rows[name].replace("T", "U")
 
 
-def test_f11_gaps_are_removed_and_widths_checked(genes, command):
+def test_gaps_are_removed_and_widths_checked(genes, command):
     assert align({"a": "..AC--GT..", "b": "ACGT"}).alignment == {"a": "ACGT", "b": "ACGT"}
     assert align(genes.rows).alignment == align(genes.sequences).alignment
     files = fasta(Path("in"), {"c": "ACGT"}), fasta(Path("old"), {"a": "AC-GT", "b": "ACGT"})
@@ -45,7 +45,7 @@ def test_f11_gaps_are_removed_and_widths_checked(genes, command):
     assert "old: the rows are not aligned: 'b' has 4 columns, but 'a' has 5" in message
 
 
-def test_f14_one_very_long_sequence_changes_no_other(genes, rng):
+def test_one_very_long_sequence_changes_no_other(genes, rng):
     name, text = next(iter(genes.sequences.items()))
     result = align(genes.sequences | {"genome": bases(100_000, rng) + text + bases(50_000, rng)})
     masked = result.masked
@@ -55,7 +55,7 @@ def test_f14_one_very_long_sequence_changes_no_other(genes, rng):
 
 
 @pytest.mark.parametrize(("count", "same"), [(1, False), (2, False), (3, False), (6, True)])
-def test_f19_few_or_identical(genes, count, same):
+def test_few_or_identical(genes, count, same):
     texts = list(genes.sequences.values())
     sequences = {f"s{at}": texts[0 if same else at] for at in range(count)}
     result = align(sequences, tree=True)

@@ -5,7 +5,9 @@ import pytest
 import skbio.tree
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import squareform
 from support import codes, evolve, random_tree, tip_distances
 
 from budwood.core.alphabet import DNA, GAP, PROTEIN
@@ -130,6 +132,14 @@ def test_nj_is_scikit_bios_on_noise(count, dtype):
     theirs = skbio.tree.nj(skbio.DistanceMatrix(matrix.astype(np.float64)))
     ours = nj(matrix, [str(row) for row in range(count)])
     assert difference(parse_newick(str(theirs)), ours).robinson_foulds == 0
+
+
+@pytest.mark.parametrize("levels", [3, 10**6])
+def test_upgma_agrees_with_scipy_even_in_ties(levels):
+    values = np.random.default_rng(levels).integers(1, levels + 1, 40 * 39 // 2).astype(float)
+    names = [f"t{at}" for at in range(40)]
+    expected = squareform(cophenet(linkage(values, "average")))
+    assert path_lengths(upgma(squareform(values), names), names) == pytest.approx(expected)
 
 
 def test_upgma_averages_over_tips():

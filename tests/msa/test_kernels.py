@@ -74,6 +74,20 @@ def test_posteriors_agree_with_summing_over_every_step(height, width):
     assert dense(found)[clear] == pytest.approx((expected * (expected > hmm.LEAST))[clear], 1e-3)
 
 
+@pytest.mark.parametrize("held", [1, 100, 700])
+@pytest.mark.parametrize("banded", [False, True])
+def test_a_matrix_held_in_stretches_gives_the_same_bits(held, banded, monkeypatch):
+    rng = np.random.default_rng(held)
+    rows, columns = random_side(rng, 90), hmm.stripe(random_side(rng, 100))
+    rows.states[:] *= 10
+    band = (np.arange(90)[:, None] + [-20, 30]).clip(0, 100).astype(np.int32) if banded else None
+    whole, score = hmm.posteriors(rows, columns, band)
+    monkeypatch.setattr(hmm, "HELD_CELLS", held)
+    pieced, pieced_score = hmm.posteriors(rows, columns, band)
+    assert len(whole.values) and score == pieced_score
+    assert all(map(np.array_equal, whole, pieced))
+
+
 def mutated(sequence, rng, share=0.1):
     return np.where(rng.random(len(sequence)) < share, rng.permutation(sequence), sequence)
 

@@ -160,6 +160,18 @@ def test_the_longest_edge_is_cut_first(saturated):
     assert np.flatnonzero(subset == subset[start]).tolist() == list(range(start, stop))
 
 
+def test_an_earlier_alignment_narrows_the_pairs_and_loses_nothing(saturated):
+    sequences, tree = saturated.sequences, guide.as_guide(saturated.tree)
+    scoring = fitted_scoring(sequences, tree, default_model(sequences, DNA))
+    draft = align_along(sequences, tree, scoring, consistent=False).msa
+    free, near = (
+        align_along(sequences, tree, scoring, consistent=True, near=it, region_size=12)
+        for it in (None, draft)
+    )
+    assert near.score != free.score
+    assert saturated.error(near.msa) < saturated.error(free.msa) + 0.005
+
+
 def test_threads_change_nothing(family):
     one, three = (family.estimate(threads, subset_size=8).msa for threads in (1, 3))
     assert one.columns.tolist() == three.columns.tolist()

@@ -24,7 +24,7 @@ def names_in(newick):
     return sorted(tip.taxon.label for tip in independent(newick).leaf_node_iter())
 
 
-def test_f3_newick_punctuation_in_names(run, saved, rows):
+def test_newick_punctuation_in_names(run, saved, rows):
     names = ["r:1(x),y'z", "a;b", "[c]", 'd"e', "f"]
     found = run(
         "infer", saved(dict(zip(names, rows.values(), strict=False))), "--outgroup", names[0]
@@ -35,7 +35,7 @@ def test_f3_newick_punctuation_in_names(run, saved, rows):
     assert [tip.taxon.label for tip in clade.leaf_iter()] == ["a", "b"]
 
 
-def test_f4_names_stay_as_they_are(run, saved, rows):
+def test_names_stay_as_they_are(run, saved, rows):
     names = ["007", "1.50", "7", "a_b"]
     data = saved(dict(zip(names, rows.values(), strict=False)))
     inferred = saved(run("infer", data).out, "tree")
@@ -55,21 +55,21 @@ def test_f4_names_stay_as_they_are(run, saved, rows):
         ("3\ns1\ns2 1\ns1 2 3\n", "2 and 4"),
     ],
 )
-def test_f5_duplicate_names(refused, saved, content, lines):
+def test_duplicate_names(refused, saved, content, lines):
     assert f"input: lines {lines} are both named 's1'" in refused("infer", saved(content))
 
 
 @each_method
-def test_f9_rare_amino_acids(run, saved, method):
+def test_rare_amino_acids(run, saved, method):
     data = {"a": "MKJLUBZOXV", "b": "MKILCDEKAV", "c": "MRLLCNQKAV", "d": "MRLFCNQRA*"}
     assert names_in(run("infer", saved(data), *method).out) == list(data)
 
 
-def test_f10_a_model_of_the_other_alphabet(refused):
+def test_a_model_of_the_other_alphabet(refused):
     assert "LG is for protein sequences" in refused("infer", "a.fasta", "--model", "LG")
 
 
-def test_f16_polytomies(run, saved, rows):
+def test_polytomies(run, saved, rows):
     star = saved("((t0:1,t1:1,t2:1):1,t3:1,t4:1);", "star")
     expected = tip_distances(parse_newick(Path(star).read_text()))
     for how in ([], ["--method", "min-variance"], ["--outgroup", "t0,t1"]):
@@ -80,7 +80,7 @@ def test_f16_polytomies(run, saved, rows):
     assert len(run("score", data, star).out.splitlines()) == 2
 
 
-def test_f17_a_ladder_of_20000_tips(run, saved):
+def test_a_ladder_of_20000_tips(run, saved):
     count = 20_000
     ladder = saved(
         "(" * (count - 1) + "t0:0.01" + "".join(f",t{n}:0.01):0.01" for n in range(1, count)) + ";"
@@ -97,7 +97,7 @@ def test_f17_a_ladder_of_20000_tips(run, saved):
 
 @each_method
 @pytest.mark.parametrize("count", [1, 2, 3, 6])
-def test_f19_few_or_identical_sequences(run, saved, rows, method, count):
+def test_few_or_identical_sequences(run, saved, rows, method, count):
     data = dict.fromkeys("abcdef", rows["t0"]) if count == 6 else dict([*rows.items()][:count])
     found = run("infer", saved(data), *method).out
     assert names_in(found) == sorted(data)
@@ -105,7 +105,7 @@ def test_f19_few_or_identical_sequences(run, saved, rows, method, count):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])
-def test_f19_the_tools_take_tiny_trees(run, saved, count):
+def test_the_tools_take_tiny_trees(run, saved, count):
     run("simulate", "--tips", count, "-o", "tiny")
     data, tree = "tiny/alignment.fasta", "tiny/tree.nwk"
     run("infer", data, "--bootstrap", 2, "--support", "transfer", "--root", "min-variance")

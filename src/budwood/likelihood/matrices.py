@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, PROTEIN, Alphabet
+from budwood.formats.paml import parse_paml
 
 # Which of AC AG AT CG CT GT share a rate; then the names with equal and with free frequencies.
 _NUCLEOTIDE = {
@@ -31,18 +32,27 @@ _ALIASES = {
     "TrN": "TN93",
     "TNe": "TN93ef",
     "TrNef": "TN93ef",
+    "TrNe": "TN93ef",
     "K3P": "K81",
     "TPM1": "K81",
     "K3Pu": "K81uf",
+    "K3Puf": "K81uf",
     "K81u": "K81uf",
+    "TPM1u": "K81uf",
     "TPM1uf": "K81uf",
     "TPM2u": "TPM2uf",
     "TPM3u": "TPM3uf",
     "TIM": "TIM1uf",
     "TIMe": "TIM1",
+    "TIMef": "TIM1",
+    "TIM1e": "TIM1",
+    "TIM1ef": "TIM1",
     "TIM2e": "TIM2",
+    "TIM2ef": "TIM2",
     "TIM3e": "TIM3",
+    "TIM3ef": "TIM3",
     "TVMe": "TVMef",
+    "REV": "GTR",
     "JTTDCMut": "JTT-DCMut",
     "GTR20": "PROTGTR",
 }
@@ -94,9 +104,7 @@ def find_matrix(name: str) -> Matrix | None:
 
 
 def _read_paml(name: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """PAML's layout is the lower triangle, the frequencies, then free text."""
-    words = (files(__package__) / "data" / f"{name}.dat").read_text("utf-8").split()
-    numbers = np.array(words[:210], np.float64)
-    lower = np.zeros((20, 20))
-    lower[np.tril_indices(20, -1)] = numbers[:190]
-    return lower.T[np.triu_indices(20, 1)], numbers[190:]
+    rates, frequencies = parse_paml(
+        (files(__package__) / "data" / f"{name}.dat").read_text("utf-8")
+    )
+    return np.array(rates, np.float64), np.array(frequencies, np.float64)

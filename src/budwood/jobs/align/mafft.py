@@ -14,6 +14,7 @@ from budwood.core.cleanup import on_abort, scratch_folder
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
 from budwood.formats.alignment import parse_alignment
+from budwood.formats.fasta import format_records
 from budwood.msa.alignment import Msa
 
 _COMMAND = ("mafft", "--localpair", "--maxiterate", "1000", "--anysymbol", "--quiet")
@@ -26,9 +27,11 @@ def mafft_aligner(alphabet: Alphabet) -> Callable[[Batch], Msa]:
 
 
 def _align(alphabet: Alphabet, sequences: Batch) -> Msa:
-    texts = (alphabet.decode(sequences[row]).tobytes() for row in range(len(sequences)))
+    rows = (alphabet.decode(sequences[row]).tobytes() for row in range(len(sequences)))
     with scratch_folder() as folder:
-        (folder / "subset").write_bytes(b"".join(b">%d\n%b\n" % it for it in enumerate(texts)))
+        (folder / "subset").write_bytes(
+            format_records((b"%d" % at, it) for at, it in enumerate(rows))
+        )
         process = subprocess.Popen(
             [*_COMMAND, "--nuc" if alphabet is DNA else "--amino", "subset"],
             cwd=folder,
@@ -48,5 +51,5 @@ def _align(alphabet: Alphabet, sequences: Batch) -> Msa:
                     stop()
     if process.returncode or not text:
         raise OSError(f"mafft failed with status {process.returncode}: {complaint.strip()}")
-    rows = parse_alignment(text)[1]
-    return Msa.of_rows(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1), ord("-"))
+    letters = np.frombuffer(b"".join(parse_alignment(text)[1]), np.uint8)
+    return Msa.of_rows(letters.reshape(len(sequences), -1), ord("-"))

@@ -14,7 +14,7 @@ from budwood.core.errors import InputError
 from budwood.core.output import replacing
 from budwood.core.tree import Tree
 from budwood.formats.files import STANDARD_INPUT, FilePath
-from budwood.formats.table import format_row
+from budwood.formats.table import format_rows
 from budwood.jobs.store import Store
 
 _DIGITS = 10  # Significant, of a branch length.
@@ -67,7 +67,7 @@ def write_files(contents: Mapping[FilePath | None, Iterable[str]]) -> None:
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(map(format_row, [header, *rows]))
+    return format_rows([header, *rows])
 
 
 def report_page(

@@ -13,6 +13,7 @@ from budwood.core.errors import InputError, some
 from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_memory
 from budwood.core.output import SEAL, check_output, drafting
 from budwood.core.tree import Tree
+from budwood.formats.fasta import format_records
 from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.inference.simulation import Indels, evolve, with_typical_values, yule_tree
@@ -135,7 +136,7 @@ def _check_size(tips: int, tree_length: float, length: int, indels: Indels, budg
 
 
 def _fasta(records: dict[str, str]) -> str:
-    return "".join(f">{name}\n{letters}\n" for name, letters in records.items())
+    return format_records((name.encode(), row.encode()) for name, row in records.items()).decode()
 
 
 def _write(folder: Path, result: SimulateResult, record: dict[str, object], force: bool) -> None:
