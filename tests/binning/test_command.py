@@ -1,6 +1,7 @@
 import errno
 import gzip
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -17,6 +18,7 @@ from budwood.core.spill import Spill
 from budwood.jobs import resuming
 from budwood.jobs.bin import stages
 from budwood.jobs.bin.lineages import consensus
+from budwood.kmers.counting import WordCounter
 from budwood.kmers.room import Room
 
 
@@ -271,7 +273,7 @@ def test_a_killed_run_counts_and_traces_nothing_again(folder, out, tmp_path, mon
     assert contents(out) == contents(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("last", ["survey", "assembly", "batch-1", "bins"])
+@pytest.mark.parametrize("last", ["survey", "assembly", "from-1", "bins"])
 def test_a_run_goes_on_from_any_stage(folder, out, tmp_path, monkeypatch, last):
     package.bin(folder, tmp_path / "whole")
     save, saved = Checkpoints.save, []
@@ -306,3 +308,31 @@ def test_a_quick_run_saves_nothing(folder, out, monkeypatch):
     monkeypatch.setattr(resuming, "GRACE_SECONDS", 1e9)
     monkeypatch.setattr(Checkpoints, "save", None)
     assert package.bin(folder, out).bins
+
+
+def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(
+    samples, folder, out, tmp_path, monkeypatch
+):
+    clusters = pytest.importorskip("clusters", exc_type=ImportError)
+    options = {"kmers": "npy", "fastq": True}
+    whole = package.bin(folder, tmp_path / "whole", **options)
+    with clusters.local_cluster() as cluster, cluster.get_client() as client:
+        monkeypatch.chdir(folder)  # The workers are elsewhere.
+        victims, count = [*client.run(os.getpid).values()][:1], WordCounter.count
+
+        def count_and_kill(*arguments):
+            for part in count(*arguments):
+                while victims:
+                    os.kill(victims.pop(), signal.SIGKILL)
+                yield part
+
+        with monkeypatch.context() as patch:
+            patch.setattr(WordCounter, "count", count_and_kill)
+            for name in ("kmers.counting._scatter", "binning.bins.trace", "jobs.bin.library._copy"):
+                patch.setattr(f"budwood.{name}", lambda *_: pytest.fail("the client did it"))
+            package.bin(".", out, **options, scheduler=cluster.scheduler_address)
+        assert package.bin(samples, scheduler=client).bins == whole.bins
+    found, expected = contents(out), contents(tmp_path / "whole")
+    for name in ("run.json", "report.html"):  # These name the inputs.
+        del found[name], expected[name]
+    assert found == expected and not victims

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import codes, evolve, random_tree, text
+from world import contents
 
 import budwood
 from budwood.cli.main import main
 from budwood.core.alphabet import DNA, GAP, PROTEIN
+from budwood.core.checkpoints import Checkpoints
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
 from budwood.core.translation import six_frames
@@ -22,6 +24,7 @@ from budwood.families.peptides import SHORTEST, find_peptides
 from budwood.families.search import score_families
 from budwood.formats import files
 from budwood.formats.families import read_families
+from budwood.jobs import resuming
 
 build, classify = budwood.family.build, budwood.family.classify
 BACKGROUND = substitution(PROTEIN)[0] / substitution(PROTEIN)[0].sum(dtype=np.float64)
@@ -355,3 +358,58 @@ def test_quarters_of_pfam_seeds(shared):
             queries[f"{found.family}|{name}"] = row[: len(row) // 4]
     rows = classify(build(training), queries)
     assert np.mean([row.family == row.id[:7] for row in rows]) > 0.9
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Every item is saved, and the run stops once after the third. Lists the items saved."""
+    save, saved = Checkpoints.save, []
+
+    def save_and_stop(self, name, value):
+        save(self, name, value)
+        saved.append(name)
+        if len(saved) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(resuming, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(Checkpoints, "save", save_and_stop)
+    return saved
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_build_goes_on_from_the_last_family(tmp_path, interrupted, changed):  # F30
+    paths = [tmp_path / f"{name}.fasta" for name in list(TRAINING)[:5]]
+    for path in paths:
+        path.write_text(fasta(TRAINING[path.stem]))
+    with pytest.raises(KeyboardInterrupt):
+        build(paths, tmp_path / "db")
+    if changed:
+        paths[0].write_text(fasta(FAMILIES["f9"]))
+    build(paths, tmp_path / "db")
+    assert len(interrupted) == 5 + 3 * changed
+    build(paths, tmp_path / "whole")
+    assert contents(tmp_path / "db") == contents(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("evalue", [0.02, 1e-30])
+def test_classify_goes_on_from_the_last_batch(database, tmp_path, interrupted, monkeypatch, evalue):
+    monkeypatch.setattr("budwood.jobs.sources.CHUNK", 30)
+    (queries := tmp_path / "q.fasta").write_text(fasta(HELD_OUT))
+    with pytest.raises(KeyboardInterrupt):
+        classify(database.folder, queries, tmp_path / "out.tsv")
+    classify(database.folder, queries, tmp_path / "out.tsv", evalue=evalue)
+    assert len(interrupted) == 5 + 3 * (evalue != 0.02)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.tsv", "q.fasta"]
+    whole = classify(database, HELD_OUT, evalue=evalue)
+    assert (tmp_path / "out.tsv").read_text() == "".join(whole.lines())
+
+
+def test_memory_changes_no_result_and_too_little_is_refused(database, monkeypatch):
+    queries = dict(list(HELD_OUT.items())[::9]) | {"gene": gene(MEMBER), "none": "", "stop": "TAA"}
+    roomy = list(classify(database, queries))
+    monkeypatch.setattr("budwood.jobs.family.classify._MOST_FOR_PAIRS", 1500)
+    assert list(classify(database, queries)) == roomy
+    with pytest.raises(InputError, match="searching 12 families would take about"):
+        classify(database, queries, memory="150M")
+    with pytest.raises(InputError, match="building the family 'f0' would take about"):
+        build(TRAINING, memory="150M")

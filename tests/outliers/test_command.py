@@ -182,3 +182,8 @@ def test_bad_input_gets_one_message_and_no_output(capsys, words, message):
     assert command("outliers", *words.split(), "-o", "out.tsv", "--quiet") == 2
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_too_little_memory_is_refused_with_an_estimate(capsys):
+    assert command("outliers", "a.fasta", "--memory", "100M") == 2
+    assert "a.fasta would take about" in capsys.readouterr().err

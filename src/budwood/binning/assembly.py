@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -118,9 +118,13 @@ class Assembler:
     def _count_trusted(self, chunks: Sequence[Chunk]) -> tuple[Spectrum, int]:
         """In deep reads most edges seen twice are errors, which the second graph will not have."""
         least = max(2, self.settings.min_count)
-        with suppress(TooManyWordsError):
+        try:
             return collect(self._counter(), chunks, least, self._most_edges), least
-        return self._count(self._counter(), chunks, 2 * least), 2 * least
+        except TooManyWordsError as error:
+            edges = error.estimate
+        with suppress(TooManyWordsError):
+            return collect(self._counter(), chunks, 2 * least, self._most_edges), 2 * least
+        self._refuse(edges)
 
     def _counter(self, correct: Corrector | None = None) -> WordCounter:
         settings = self.settings
@@ -134,9 +138,11 @@ class Assembler:
         try:
             return collect(counter, chunks, least, self._most_edges)
         except TooManyWordsError as error:
-            edges = error.estimate
+            self._refuse(error.estimate)
+
+    def _refuse(self, edges: int) -> NoReturn:
         purpose = f"a graph of some {edges:,} edges"
-        advice = f"leave out rare k-mers with --min-count {least + 1}"
+        advice = "leave out rare k-mers with a higher --min-count"
         if edges <= MOST_EDGES:
             self.room.require(_MARGIN * edges * BYTES_AN_EDGE, purpose, advice)
         raise InputError(f"{purpose} is past the limit of {MOST_EDGES:,}; {advice}")

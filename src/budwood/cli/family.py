@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import INPUT, Count, Output, RunOptions
+from budwood.cli.options import INPUT, Count, HeavyOptions, Output
 from budwood.cli.terminal import call_or_print, reporting
 from budwood.cli.tree import Input
 from budwood.cli.tree import Output as OptionalOutput
@@ -27,7 +27,7 @@ class SplittingOptions:
     "Split a subset whose mean pairwise identity is below this, from 0 to 1."
 
 
-_SPLITTING, _RUN = SplittingOptions(), RunOptions()
+_SPLITTING, _RUN = SplittingOptions(), HeavyOptions()
 
 
 def build(
@@ -35,7 +35,7 @@ def build(
     output: Output,
     drop_outliers: Annotated[bool, Parameter(group=INPUT)] = False,
     splitting: SplittingOptions = _SPLITTING,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Build a database with a nested ensemble of profile HMMs for each protein family.
 
@@ -56,6 +56,7 @@ def build(
             output,
             drop_outliers=drop_outliers,
             threads=run.threads,
+            memory=run.memory,
             seed=run.seed,
             force=run.force,
             **asdict(splitting),
@@ -70,7 +71,7 @@ def classify(
     output: OptionalOutput = None,
     evalue: Annotated[float, Parameter(group=_METHOD)] = 0.02,
     alphabet: Annotated[AlphabetName | None, Parameter(group=_METHOD)] = None,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Give each sequence its best family, or none.
 
@@ -90,7 +91,7 @@ def classify(
         Of every query. By default each is judged by its own letters.
     """
     options = {"evalue": evalue, "alphabet": alphabet, "threads": run.threads, "seed": run.seed}
-    given = {"database": database, "queries": queries}
+    given = {"database": database, "queries": queries, "memory": run.memory}
     call_or_print(budwood.family.classify, lambda it: it.lines(), output, run, **given, **options)
 
 

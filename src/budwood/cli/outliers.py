@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import EXTRAS, INPUT, Count, RunOptions
+from budwood.cli.options import EXTRAS, INPUT, Count, HeavyOptions
 from budwood.cli.terminal import call_or_print
 from budwood.cli.tree import Outgroup, Output
 from budwood.core.choices import AlphabetName, OutlierMethod
@@ -46,7 +46,7 @@ class MoreOutput:
     "A web page with the scores."
 
 
-_METHOD, _MORE, _RUN = MethodOptions(), MoreOutput(), RunOptions()
+_METHOD, _MORE, _RUN = MethodOptions(), MoreOutput(), HeavyOptions()
 
 
 def outliers(
@@ -56,7 +56,7 @@ def outliers(
     output: Output = None,
     method: MethodOptions = _METHOD,
     more: MoreOutput = _MORE,
-    run: RunOptions = _RUN,
+    run: HeavyOptions = _RUN,
 ) -> None:
     """Find the sequences that are not homologous to the majority.
 
@@ -69,7 +69,8 @@ def outliers(
     output
         File for the table. By default, standard output.
     """
-    options = asdict(method) | asdict(more) | {"threads": run.threads, "seed": run.seed}
+    options = asdict(method) | asdict(more)
+    options |= {"threads": run.threads, "memory": run.memory, "seed": run.seed}
     call_or_print(budwood.outliers, lambda it: [it.tsv], output, run, data=sequences, **options)
 
 

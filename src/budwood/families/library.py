@@ -21,6 +21,10 @@ class Nest(NamedTuple):
     models: list[Model]  # That of the whole first; each before those of its parts.
     sizes: list[int]  # Distinct rows behind each.
 
+    @property
+    def nbytes(self) -> int:
+        return sum(it.scores.nbytes + it.deleted.nbytes + it.columns.nbytes for it in self.models)
+
 
 class Library(NamedTuple):
     profiles: Profiles
@@ -29,6 +33,10 @@ class Library(NamedTuple):
     screen: Screen  # Of each family's first model.
     chance: NDArray[np.int16]  # By family: the mean score of a probe in the screen.
     background: NDArray[np.float32]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(part, "nbytes", 0) for part in (*self.profiles, *self.screen))
 
 
 def build_library(nests: Sequence[Nest], background: NDArray[np.float32]) -> Library:

@@ -71,6 +71,10 @@ def nested_models(
     return nest
 
 
+def memory_of_nesting(rows: int, columns: int) -> int:
+    return 6 * rows * columns + min(rows, MAX_ROWS) * (32 * min(rows, MAX_ROWS) + 8 * columns)
+
+
 def _distinct(alignment: NDArray[np.uint8]) -> NDArray[np.uint8]:
     used = alignment.compress((alignment != GAP).any(0), axis=1)
     rows = np.unique(used.view(f"V{used.shape[1]}")).view(np.uint8).reshape(-1, used.shape[1])

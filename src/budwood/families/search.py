@@ -26,6 +26,7 @@ HOPEFUL = 2.0  # The E-value of the whole model up to which the ensemble is trie
 LEAD = 0.4  # The share of the best whole model's bits that another family needs.
 NOTABLE = 0.1  # Or the E-value that it needs, to be the runner-up.
 TAIL = 1 / 8  # Chance reaches s bits less often than this share of the bound, 2^-s.
+_BYTES_A_PAIR = 150  # Of a peptide and a family that pass the scan by chance.
 _CELLS = 1 << 22  # Pairs of a peptide and a family that are scanned at once.
 
 Indices = NDArray[np.int64]
@@ -47,8 +48,23 @@ class _Pairs(NamedTuple):
         return _Pairs(self.family[wanted], self.peptide[wanted])
 
 
-def search(library: Library, peptides: Batch, offsets: Indices) -> Matches:
-    """Query i has the peptides from `offsets[i]` up to `offsets[i + 1]`; none of them is empty."""
+def search(library: Library, peptides: Batch, offsets: Indices, room: int = 1 << 30) -> Matches:
+    """Query i has the peptides from `offsets[i]` up to `offsets[i + 1]`; none of them is empty.
+
+    So many queries are taken at once that what passes the scan fits in `room` bytes.
+    """
+    families = len(library.chance)
+    pairs = np.append(0, np.cumsum(families * _passing(peptides, families).clip(max=1)))[offsets]
+    cuts = np.flatnonzero(np.diff(pairs[:-1] * _BYTES_A_PAIR // room)) + 1
+    found = []
+    for start, stop in pairwise([0, *cuts.tolist(), len(offsets) - 1]):
+        first, own = offsets[start], offsets[start : stop + 1]
+        matches = _search(library, peptides.take(np.arange(first, own[-1])), own - first)
+        found.append(matches._replace(peptide=matches.peptide + first * (matches.peptide >= 0)))
+    return Matches(*(np.concatenate(field, axis=1) for field in zip(*found, strict=True)))
+
+
+def _search(library: Library, peptides: Batch, offsets: Indices) -> Matches:
     count, families = len(offsets) - 1, len(library.chance)
     matches = Matches(np.full((2, count), -1), np.full((2, count), np.nan), np.full((2, count), -1))
     if not len(peptides):
@@ -112,12 +128,14 @@ def _forward(
     return bits
 
 
+def _passing(peptides: Batch, families: int) -> NDArray[np.float64]:
+    return np.maximum(np.clip(PASSING / peptides.lengths, *PASSING_RANGE), LEAST_PASSING / families)
+
+
 def _scan(library: Library, peptides: Batch, query: Indices) -> tuple[_Pairs, NDArray[np.float64]]:
     """Return the pairs that pass, and their bits above the mean of chance."""
     families = len(library.chance)
-    passing = np.maximum(
-        np.clip(PASSING / peptides.lengths, *PASSING_RANGE), LEAST_PASSING / families
-    )
+    passing = _passing(peptides, families)
     # Chance scores follow a Gumbel law whose mean rises by a bit as the length doubles.
     needed = np.where(passing < 1, -np.log2(-np.log1p(-passing.clip(max=0.999))) - 0.83, -np.inf)
     longer = np.log2(peptides.lengths / PROBE_LENGTH)

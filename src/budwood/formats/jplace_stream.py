@@ -13,6 +13,7 @@ from budwood.core.jit import kernel
 from budwood.core.spill import Spill, fetch_value
 from budwood.formats.files import decode
 from budwood.formats.jplace import Entries, Jplace, explaining_jplace, interpret, parse_entries
+from budwood.formats.limits import check_held
 
 _BLOCK = 1 << 20  # Bytes of entries.
 _KEY = re.compile(rb'"placements"\s*:\s*\[\Z')
@@ -75,10 +76,11 @@ def _cut(texts: Iterable[bytes], outside: bytearray) -> Iterator[tuple[int, str]
     """Yield runs of whole entries, each with the lines before it; add all else to `outside`."""
     state, held, line, inside = np.zeros(3, np.int64), bytearray(), 0, False
     for text in texts:
-        data = bytearray(text)
+        check_held(len(outside) + len(held), "the tree, or one placement,")
+        data = memoryview(bytearray(text))
         while data:
             stop, comma, turns = _advance(np.frombuffer(data, np.uint8), state)
-            piece, data = data[:stop], data[stop:]
+            piece, data = bytes(data[:stop]), data[stop:]
             if not inside:
                 outside += piece
                 line += piece.count(b"\n")

@@ -1,14 +1,18 @@
 """Checkpoints for jobs whose pieces are mostly quick."""
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from budwood.core.checkpoints import Checkpoints
+from budwood.core.workers import Item, Result
 
 GRACE_SECONDS = 10.0  # Less work than this is not worth saving.
 _MOST_UNSAVED = 16 << 20  # Bytes.
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -23,30 +27,33 @@ class LateCheckpoints(Checkpoints):
 
 
 class Journal:
-    """The results of a job's first items, in order. They are saved in batches, now and then."""
+    """The results of a job's first items, saved in batches now and then."""
 
     def __init__(self, checkpoints: Checkpoints) -> None:
         self._checkpoints = Checkpoints(checkpoints.folder, checkpoints.fingerprint)  # Never late.
-        self._batches = self._count = self._size = 0
-        self._unsaved: list[Any] = []
-        self._saved_at = time.monotonic()
 
-    def replay(self) -> Iterator[Any]:
-        """Yield what earlier runs finished. Exhaust it before the first `add`."""
-        while (batch := self._checkpoints.load(f"batch-{self._batches}")) is not None:
-            start, results = batch
-            if start != self._count:  # Left by a run that cut its batches elsewhere.
-                break
-            self._batches, self._count = self._batches + 1, start + len(results)
-            yield from results
+    def map(
+        self,
+        work: Callable[[Iterator[Item]], Iterable[Result]],
+        items: Iterable[Item],
+        size: Callable[[Result], int] = lambda _: 0,
+    ) -> Iterator[Result]:
+        """Yield what earlier runs finished, then what `work` makes of the other items, in order.
 
-    def add(self, result: Any, size: int) -> None:
-        """`size` is roughly the result's bytes."""
-        if self._checkpoints.folder is None:
-            return
-        self._unsaved.append(result)
-        self._size += size
-        if time.monotonic() - self._saved_at >= GRACE_SECONDS or self._size > _MOST_UNSAVED:
-            self._checkpoints.save(f"batch-{self._batches}", (self._count, self._unsaved))
-            self._batches, self._count = self._batches + 1, self._count + len(self._unsaved)
-            self._unsaved, self._size, self._saved_at = [], 0, time.monotonic()
+        `size` gives the bytes of a result that the caller does not keep in memory.
+        """
+        done = 0
+        while (batch := self._checkpoints.load(f"from-{done}")) is not None:
+            done += len(batch)
+            yield from batch
+        if done:
+            log.info("Going on from where an earlier run stopped")
+        unsaved, held, saved_at = [], 0, time.monotonic()
+        for result in work(islice(items, done, None)):
+            if self._checkpoints.folder is not None:
+                unsaved.append(result)
+                held += size(result)
+                if held > _MOST_UNSAVED or time.monotonic() - saved_at >= GRACE_SECONDS:
+                    self._checkpoints.save(f"from-{done}", unsaved)
+                    done, unsaved, held, saved_at = done + len(unsaved), [], 0, time.monotonic()
+            yield result

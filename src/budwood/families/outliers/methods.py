@@ -66,6 +66,12 @@ def find_outliers(
     return by_threshold(bits < threshold, bits, threshold, reason).take(distinct.row)
 
 
+def memory_of_judging(letters: int, sequences: int, settings: Settings = _DEFAULTS) -> int:
+    """`letters` includes gaps. Beyond its copies of them, a method works on samples and chunks."""
+    by_letter = 16 if settings.method == "gaps" else 6
+    return by_letter * letters + 600 * sequences + min(100 * letters, 100 << 20)
+
+
 def _by_gaps(
     sequences: Batch, distinct: Distinct, alphabet: Alphabet, settings: Settings, threads: int
 ) -> Verdict:

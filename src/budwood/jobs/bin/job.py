@@ -87,7 +87,7 @@ def bin(
         if reference is not None:
             from budwood.jobs.bin.lineages import open_named
 
-            markers = open_named(reference, taxonomy, seed, cores)
+            markers = open_named(reference, taxonomy, seed, cores, budget)
         with (
             explaining_full_disk(output, scratch),
             draft_store(output, files, force=force, resumable=True) as store,

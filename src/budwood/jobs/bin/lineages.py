@@ -20,16 +20,16 @@ _NAMED = 1 / 4  # Of all the bin's marker bases.
 
 
 def open_named(
-    reference: FilePath | Markers, taxonomy: Lineages | None, seed: int, threads: int
+    reference: FilePath | Markers, taxonomy: Lineages | None, seed: int, threads: int, memory: int
 ) -> Markers:
-    markers = open_markers(reference, taxonomy=taxonomy, seed=seed, threads=threads)
+    markers = open_markers(reference, taxonomy=taxonomy, seed=seed, threads=threads, memory=memory)
     if any(marker.taxonomy is None for marker in markers.markers):
         raise InputError(f"{markers.about.name} has no lineages to give bins; add --taxonomy")
     return markers
 
 
 def name_bins(
-    pieces: PseudoExons, labels: NDArray[np.int64], markers: Markers, threads: int
+    pieces: PseudoExons, labels: NDArray[np.int64], markers: Markers, threads: int, memory: int
 ) -> dict[int, tuple[str, int]]:
     """Return the lineage and the number of hits of each bin that has any."""
     texts = letters_of(pieces)
@@ -37,7 +37,7 @@ def name_bins(
     if not wanted:
         return {}
     queries = [(f"pseudo-exon:{piece}", texts[piece]) for piece in wanted]
-    placed = place(queries, reference=markers, threads=threads)
+    placed = place(queries, reference=markers, threads=threads, memory=memory)
     found = [(hit.read, abs(hit.end - hit.start) + 1) for hit in placed.hits]
     if not placed.shotgun:
         reads = zip(placed.reads, wanted, strict=True)

@@ -1,6 +1,6 @@
 """Find where every read lies among the pseudo-exons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,22 +40,21 @@ def locate_reads(
         f"drop rare k-mers with --min-count {settings.min_count + 1}",
     )
     counts: NDArray[np.int64] = np.zeros((pieces, samples), np.int64)
-    homes, spill = list[Kept](), room.spill(1 / 32)
-    ties, journal = [Ties.summed(*np.empty((3, 0), np.int64))], Journal(checkpoints)
+    homes, spill, ties = [], room.spill(1 / 32), [Ties.summed(*np.empty((3, 0), np.int64))]
 
-    def add(found: Located) -> None:
-        counts[found.visited, lots[len(homes)].sample] += found.visits
+    def work(rest: Iterator[Lot]) -> Iterator[Located]:
+        chunks = [(lot.reads, lot.paired) for lot in rest]
+        how = settings.k, settings.stranded, assembly.error_rate
+        return locate(assembly.pseudo_exons, chunks, *how, room)
+
+    for lot, found in zip(lots, Journal(checkpoints).map(work, lots, _size), strict=True):
+        counts[found.visited, lot.sample] += found.visits
         homes.append(spill.keep(found.homes))
         ties.append(found.ties)
         if sum(len(each.one) for each in ties[1:]) > len(ties[0].one):
-            ties[:] = [Ties.joined(ties)]
-
-    for found in journal.replay():
-        add(found)
-    chunks = [(lot.reads, lot.paired) for lot in lots[len(homes) :]]
-    for found in locate(
-        assembly.pseudo_exons, chunks, settings.k, settings.stranded, assembly.error_rate, room
-    ):
-        add(found)
-        journal.add(found, sum(it.nbytes for it in (*found[:-1], *found.ties)))
+            ties = [Ties.joined(ties)]
     return Whereabouts(counts, Ties.joined(ties), homes)
+
+
+def _size(found: Located) -> int:
+    return sum(it.nbytes for it in (found.homes, found.visited, found.visits, *found.ties))

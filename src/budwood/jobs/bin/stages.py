@@ -166,7 +166,8 @@ class Stages:
         if markers is not None:
             from budwood.jobs.bin.lineages import name_bins
 
-            lineages = name_bins(pieces, labels, markers, self.room.workers.threads)
+            budget = self.room.memory + self.room.reserved
+            lineages = name_bins(pieces, labels, markers, self.room.workers.threads, budget)
             self.record["reference"] = {
                 "name": markers.about.name,
                 "checksum": markers.about.checksum,

@@ -9,21 +9,30 @@ from pathlib import Path
 import numpy as np
 
 from budwood import __version__
+from budwood.core.allowance import Allowance
 from budwood.core.alphabet import PROTEIN
+from budwood.core.checkpoints import Checkpoints, fingerprint
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget
 from budwood.core.workers import ordered_map
 from budwood.families.estimates import substitution
 from budwood.families.library import Nest, build_library
-from budwood.families.models import Splitting, nested_models
+from budwood.families.models import Splitting, memory_of_nesting, nested_models
+from budwood.families.outliers import memory_of_judging
 from budwood.formats.files import FilePath, naming
+from budwood.inference.footprints import on_one_thread
 from budwood.jobs.family.database import FILES, Database, FamilyInfo, save
-from budwood.jobs.family.inputs import Families, Members, each_family
+from budwood.jobs.family.inputs import Families, Members, each_family, stamps_of
 from budwood.jobs.options import check_count, check_share, own_threads
 from budwood.jobs.outliers.warn import screen
+from budwood.jobs.resuming import Journal
 from budwood.jobs.store import draft_store
+from budwood.msa.footprints import of_aligning
+from budwood.msa.pasta import Settings
 from budwood.msa.pipeline import align_all
 
 _USUAL = Splitting()
 _ALIGNED_A_LINE, _UNALIGNED_A_LINE = 1000, 50
+_COPIES = 2.6  # Of the models, while they are joined and the screen is made.
 log = logging.getLogger(__name__)
 
 
@@ -36,6 +45,7 @@ def build(
     identity: float = _USUAL.identity,
     drop_outliers: bool = False,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> Database:
@@ -51,11 +61,22 @@ def build(
     check_share("--identity", identity)
     check_count("--seed", seed, least=0)
     splitting = Splitting(int(subset_size), float(subset_share), float(identity))
-    with own_threads(threads) as cores, draft_store(output, FILES, force=force) as store:
+    allowance, stamps = Allowance(memory_budget(memory), PROCESS_BYTES), stamps_of(families)
+    key = fingerprint("family build", stamps, splitting, bool(drop_outliers), int(seed))
+    with (
+        own_threads(threads) as cores,
+        draft_store(output, FILES, force=force, resumable=True) as store,
+    ):
         sources: dict[str, None] = {}
-        members = _aligned_first(each_family(families), sources)
-        job = partial(_model, splitting, drop_outliers, seed)
-        built = sorted(ordered_map(job, members, cores), key=_by_name)
+        members = _aligned_first(each_family(families), sources, allowance)
+        job = partial(_model, splitting, drop_outliers, seed, allowance)
+        journal, built = Journal(Checkpoints(store.folder if stamps else None, key)), []
+        for info, nest in journal.map(lambda rest: ordered_map(job, rest, cores), members):
+            built.append((info, nest))
+            allowance.hold(
+                _COPIES * nest.nbytes, f"the models of the first {len(built):,} families"
+            )
+        built.sort(key=_by_name)
         library = build_library([nest for _, nest in built], substitution(PROTEIN)[0])
         database = Database([info for info, _ in built], library)
         counts = {
@@ -73,13 +94,17 @@ def build(
     return replace(database, folder=None if output is None else Path(output).absolute())
 
 
-def _aligned_first(families: Iterable[Members], sources: dict[str, None]) -> Iterator[Members]:
+def _aligned_first(
+    families: Iterable[Members], sources: dict[str, None], allowance: Allowance
+) -> Iterator[Members]:
     """Hold back what needs aligning, so that a bad file is found before the slow work."""
     waiting = []
     for count, members in enumerate(families, 1):
         sources[members.source] = None
         if members.alignment is None:
             waiting.append(members)
+            size = len(members.codes.data) + 100 * len(members.names)
+            allowance.hold(size, f"holding {len(waiting):,} unaligned families")
         else:
             yield members
         if count % _ALIGNED_A_LINE == 0:
@@ -91,8 +116,23 @@ def _aligned_first(families: Iterable[Members], sources: dict[str, None]) -> Ite
 
 
 def _model(
-    splitting: Splitting, drop: bool, seed: int, members: Members
+    splitting: Splitting, drop: bool, seed: int, allowance: Allowance, members: Members
 ) -> tuple[FamilyInfo, Nest]:
+    codes, rows = members.codes, len(members.codes)
+    width = (
+        2 * int(codes.lengths.max()) if members.alignment is None else members.alignment.shape[1]
+    )
+    needs: list[float] = [memory_of_nesting(rows, width)]
+    if drop or members.alignment is None:
+        needs.append(memory_of_judging(len(codes.data), rows))
+    if members.alignment is None:
+        stages = of_aligning(codes, PROTEIN, Settings(), (None, None), None, False)
+        needs.append(on_one_thread(stages))
+    with allowance.lend(int(max(needs)), f"building the family {members.about.family!r}"):
+        return _nest(splitting, drop, seed, members)
+
+
+def _nest(splitting: Splitting, drop: bool, seed: int, members: Members) -> tuple[FamilyInfo, Nest]:
     about, source, names, codes, alignment = members
     where = f"{source}: family {about.family!r}"
     if drop or alignment is None:  # The search costs little beside aligning, but not beside models.

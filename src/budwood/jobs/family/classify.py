@@ -4,19 +4,23 @@ import csv
 import io
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, GAP, INVALID, PROTEIN, UNKNOWN
+from budwood.core.checkpoints import checkpoints_beside, fingerprint, stamp
 from budwood.core.choices import AlphabetName
 from budwood.core.errors import InputError
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, threads_within
 from budwood.core.output import SEAL
 from budwood.core.sequences import Batch
+from budwood.core.spill import Kept, Spill, fetch_value
 from budwood.core.workers import ordered_map
 from budwood.families.peptides import are_nucleotides, find_peptides
 from budwood.families.search import evalues, search
@@ -26,8 +30,9 @@ from budwood.formats.table import format_row
 from budwood.jobs.display import frame, summary_html, table_html
 from budwood.jobs.family.database import FILES, Database, load
 from budwood.jobs.options import check_choice, check_count, own_threads
+from budwood.jobs.resuming import Journal
 from budwood.jobs.sources import Records, from_files, from_records, is_path
-from budwood.jobs.tree.outputs import check_files, protect_inputs, write_files
+from budwood.jobs.tree.outputs import check_files, is_stream, protect_inputs, write_files
 from budwood.reference.status import (
     LONGEST_QUERY,
     OFF_TARGET,
@@ -43,6 +48,8 @@ if TYPE_CHECKING:
 
 _STATUSES = dict(enumerate(STATUSES)) | {PLACED: "classified", OFF_TARGET: "no_family"}
 _CHUNKS_A_LINE = 100
+_WORKING_BYTES, _LEAST_FOR_PAIRS, _MOST_FOR_PAIRS = 100 << 20, 20 << 20, 1 << 30  # Of a thread.
+_BYTES_A_FAMILY = 1500
 log = logging.getLogger(__name__)
 
 
@@ -68,21 +75,21 @@ class ClassifyResult:
     """Iterate over it for an `Assignment` of each query, in the order given."""
 
     counts: dict[str, int]  # Of queries, by status.
-    _chunks: list[str] = field(repr=False)
+    _chunks: list[Kept] = field(repr=False)
 
     def __len__(self) -> int:
         return sum(self.counts.values())
 
     def __iter__(self) -> Iterator[Assignment]:
         for chunk in self._chunks:
-            for cells in csv.reader(io.StringIO(chunk), delimiter="\t"):
+            for cells in csv.reader(io.StringIO(fetch_value(chunk)), delimiter="\t"):
                 typed = zip(_TYPES, cells, strict=True)
                 yield Assignment._make(kind(cell) if cell else None for kind, cell in typed)
 
     def lines(self) -> Iterator[str]:
         """Yield what the command writes."""
         yield format_row(Assignment._fields)
-        yield from self._chunks
+        yield from map(fetch_value, self._chunks)
 
     def to_pandas(self) -> "DataFrame":
         return frame(Assignment._fields, self).astype({"frame": "Int64"})
@@ -100,6 +107,7 @@ def classify(
     evalue: float = 0.02,
     alphabet: AlphabetName | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> ClassifyResult:
@@ -117,27 +125,55 @@ def classify(
     stored = [opened.folder / name for name in (*FILES, SEAL)] if opened.folder else []
     protect_inputs([output], [*stored, queries] if is_path(queries) else stored)
     source = from_files([(queries, None)]) if is_path(queries) else from_records(queries)
-    chunks, counts = [], Counter[str]()
-    with own_threads(threads) as cores:
-        job = partial(_classify_chunk, opened, evalue, alphabet)
-        for text, statuses in ordered_map(job, source.chunks(), cores):
-            chunks.append(text)
-            counts.update(statuses)
-            if len(chunks) % _CHUNKS_A_LINE == 0:
-                log.info("%s sequences done", f"{counts.total():,}")
-    result = ClassifyResult({it: counts[it] for it in _STATUSES.values() if counts[it]}, chunks)
-    write_files({output: result.lines()})
+    # Only a run from files to a file can be known again.
+    resumes = output is not None and not is_stream(output) and stored and source.stamp
+    database_stamps = [stamp(path) for path in stored if path.exists()]
+    key = fingerprint(
+        "family classify", database_stamps, source.inputs, source.stamp, float(evalue), alphabet
+    )
+    with (
+        own_threads(threads) as cores,
+        checkpoints_beside(
+            Path(output).resolve() if output and resumes else None, key
+        ) as checkpoints,
+    ):
+        cores, room = _share_memory(opened, memory_budget(memory), cores)
+        work = partial(
+            ordered_map, partial(_classify_chunk, opened, evalue, alphabet, room), threads=cores
+        )
+        result = _collect(
+            Journal(checkpoints).map(work, source.chunks(), lambda done: len(done[0]))
+        )
+        write_files({output: result.lines()})
     summary = ", ".join(f"{count:,} {status}" for status, count in result.counts.items())
-    if counts[_STATUSES[PLACED]]:
+    if _STATUSES[PLACED] in result.counts:
         log.info("%s: %s", source.name, summary)
     else:
         log.warning("%s: no sequence has a family (%s)", source.name, summary or "there are none")
     return result
 
 
+def _share_memory(database: Database, budget: int, threads: int) -> tuple[int, int]:
+    """Return the threads that fit, and the room that each has for pairs of a query and a family."""
+    shared = PROCESS_BYTES + database.library.nbytes + _BYTES_A_FAMILY * len(database)
+    purpose = f"searching {len(database):,} families"
+    threads = threads_within(budget, shared, _WORKING_BYTES + _LEAST_FOR_PAIRS, threads, purpose)
+    return threads, min((budget - shared) // threads - _WORKING_BYTES, _MOST_FOR_PAIRS)
+
+
+def _collect(chunks: Iterable[tuple[str, Counter[str]]]) -> ClassifyResult:
+    spill, kept, counts = Spill(), [], Counter[str]()
+    for text, statuses in chunks:
+        kept.append(spill.keep_value(text))
+        counts += statuses
+        if len(kept) % _CHUNKS_A_LINE == 0:
+            log.info("%s sequences done", f"{counts.total():,}")
+    return ClassifyResult({it: counts[it] for it in _STATUSES.values() if counts[it]}, kept)
+
+
 def _classify_chunk(
-    database: Database, limit: float, alphabet: AlphabetName | None, reads: Reads
-) -> tuple[str, list[str]]:
+    database: Database, limit: float, alphabet: AlphabetName | None, room: int, reads: Reads
+) -> tuple[str, Counter[str]]:
     """Return the rows of the table, and their statuses."""
     ends = 2 if reads.mates else 1
     both = zip(reads.sequences, *([reads.mates] if reads.mates else []), strict=True)
@@ -149,7 +185,7 @@ def _classify_chunk(
     offsets = np.searchsorted(peptides.query, np.arange(len(reads) + 1) * ends)
     status[(status == PLACED) & (np.diff(offsets) == 0)] = TOO_SHORT
 
-    family, bits, peptide = search(database.library, peptides.residues, offsets)
+    family, bits, peptide = search(database.library, peptides.residues, offsets, room)
     chance = evalues(bits[0], len(database) * np.diff(offsets))
     status[(status == PLACED) & ~(chance <= limit)] = OFF_TARGET
     statuses = [_STATUSES[code] for code in status.tolist()]
@@ -166,7 +202,7 @@ def _classify_chunk(
         best = names[0] if given else "", shown[0], f"{e:.2g}" if names[0] else ""
         name = database.families[found[0]].name if given else ""
         table.writerow((id, *best, names[given], shown[given], state, strand or "", name))
-    return lines.getvalue(), statuses
+    return lines.getvalue(), Counter(statuses)
 
 
 def _judge(text: Batch, translated: NDArray[np.bool_]) -> NDArray[np.uint8]:

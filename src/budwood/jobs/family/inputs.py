@@ -1,13 +1,15 @@
 """The families to build from: files, folders of files, or records in memory."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA, PROTEIN, UNKNOWN
+from budwood.core.checkpoints import stamp
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
 from budwood.families.peptides import are_nucleotides
@@ -44,6 +46,17 @@ def each_family(families: Families) -> Iterator[Members]:
         yield _check(about, sequences)
     if not sources:
         raise InputError("there is no family; give a file for each, or a Stockholm file of many")
+
+
+def stamps_of(families: Families) -> list[tuple[str, list[int]]] | None:
+    """Return what changes when the input does, if it is all in regular files."""
+    paths = [families] if is_path(families) else families
+    if isinstance(paths, Mapping) or not isinstance(paths, Collection):
+        return None
+    files = list(each_file(paths)) if all(map(is_path, paths)) else []
+    return (
+        [(str(it), stamp(it)) for it in files] if all(Path(it).is_file() for it in files) else None
+    )
 
 
 def _read(families: Families) -> Iterator[tuple[Family, Sequences]]:

@@ -1,7 +1,7 @@
 """What `outliers` judges: files or records of sequences, and files of trees."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
@@ -39,6 +39,17 @@ class Input(NamedTuple):
     trees: Sequence[NamedTree] = ()
     family: str = ""  # If its file holds several.
 
+    @property
+    def letters(self) -> int:
+        return sum(map(len, self.sequences.rows)) if self.sequences else 0
+
+    @property
+    def size(self) -> int:
+        """Count the sequences, or the nodes."""
+        return (
+            len(self.sequences.names) if self.sequences else sum(len(it.tree) for it in self.trees)
+        )
+
 
 def sources_of(data: Data) -> list[Any]:
     """Tell a list of files, folders or trees from the records of one set."""
@@ -59,25 +70,29 @@ def is_file(source: object) -> TypeGuard[FilePath]:
     return is_path(source) and not (isinstance(source, str) and source.rstrip().endswith(";"))
 
 
-def load_inputs(sources: list[Any], tree: TreeSource | None) -> list[Input]:
+def load_inputs(sources: list[Any], tree: TreeSource | None) -> Iterator[Input]:
     seen: set[Path] = set()
     for path in filter(is_file, sources):
         if (real := Path(path).resolve()) in seen:
             raise InputError(f"{describe(path)} is given twice")
         seen.add(real)
-    inputs = []
-    for number, source in enumerate(sources, 1):
-        if is_file(source) and is_stockholm(source):
-            inputs += _of_stockholm(source)
-        else:
-            inputs.append(_load(source, number, len(sources)))
-    if tree is not None:
-        if len(inputs) > 1 or not (sequences := inputs[0].sequences):
-            raise InputError("--tree goes with one file of sequences; trees alone need no option")
-        named = load_tree(tree, "--tree")
-        check_same_names(sequences.source, sequences.names, named.name, named.tree.tip_names)
-        inputs = [Input(inputs[0].name, sequences, [named])]
-    return [given._replace(trees=[*map(_measured, given.trees)]) for given in inputs]
+    inputs = (
+        given
+        for number, source in enumerate(sources, 1)
+        for given in (
+            _of_stockholm(source)
+            if is_file(source) and is_stockholm(source)
+            else [_load(source, number, len(sources))]
+        )
+    )
+    if tree is None:
+        return (given._replace(trees=[*map(_measured, given.trees)]) for given in inputs)
+    first = next(inputs)
+    if next(inputs, None) or not (sequences := first.sequences):
+        raise InputError("--tree goes with one file of sequences; trees alone need no option")
+    named = load_tree(tree, "--tree")
+    check_same_names(sequences.source, sequences.names, named.name, named.tree.tip_names)
+    return iter([Input(first.name, sequences, [_measured(named)])])
 
 
 def _load(source: Any, number: int, count: int) -> Input:

@@ -7,11 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from budwood.core.allowance import Allowance
 from budwood.core.choices import AlphabetName, OutlierMethod
 from budwood.core.errors import some
+from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget
 from budwood.core.sequences import Batch
 from budwood.core.workers import ordered_map
-from budwood.families.outliers import Settings, Verdict, find_long_branches, find_outliers
+from budwood.families.outliers import (
+    Settings,
+    Verdict,
+    find_long_branches,
+    find_outliers,
+    memory_of_judging,
+)
 from budwood.formats.files import FilePath, naming
 from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.outliers.cleaning import cleaned_paths, cleaned_text
@@ -25,10 +33,12 @@ from budwood.jobs.outliers.inputs import (
 )
 from budwood.jobs.outliers.options import choose_method, settings_of, spared_names
 from budwood.jobs.outliers.result import UNITS, JudgedSet, OutliersResult
+from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import NamedTree, TreeSource
 from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
 from budwood.jobs.tree.root import Outgroup
 
+_BYTES_A_LETTER, _BYTES_A_NAME = 3, 800  # Of the input, with its results.
 log = logging.getLogger(__name__)
 
 
@@ -48,6 +58,7 @@ def outliers(
     cleaned: FilePath | None = None,
     report: FilePath | None = None,
     threads: int | None = None,
+    memory: Memory = None,
     seed: int = 0,
     force: bool = False,
 ) -> OutliersResult:
@@ -70,7 +81,14 @@ def outliers(
     given_sources = sources_of(data)
     from_folder = any(Path(source).is_dir() for source in filter(is_file, given_sources))
     sources = without_folders(given_sources)
-    inputs = load_inputs(sources, tree)
+    budget = memory_budget(memory)
+    for source in filter(is_file, sources):
+        check_sizes(budget, source)
+    allowance, inputs = Allowance(budget, PROCESS_BYTES), []
+    for given in load_inputs(sources, tree):
+        size = _BYTES_A_LETTER * given.letters + _BYTES_A_NAME * given.size
+        allowance.hold(size, f"reading the input as far as {given.name}")
+        inputs.append(given)
     settings = settings_of(choose_method(method, inputs), tuning)
     paths = cleaned_paths(cleaned, inputs, from_folder) if cleaned is not None else []
     protect_inputs([output, report, *paths], filter(is_file, [*sources, tree]))
@@ -84,7 +102,10 @@ def outliers(
         def judge(given: Input) -> list[JudgedSet]:
             if given.trees:
                 return [_judge_tree(given, named, spared, threshold) for named in given.trees]
-            return [_judge_sequences(given, spared, alphabet, settings, seed, workers // across)]
+            need = memory_of_judging(given.letters, given.size, settings)
+            with allowance.lend(need, f"judging {given.name}"):
+                own = workers // across
+                return [_judge_sequences(given, spared, alphabet, settings, seed, own)]
 
         found = [[*map(_announced, sets)] for sets in ordered_map(judge, inputs, across)]
     result = OutliersResult(settings.method, [judged for sets in found for judged in sets])
