@@ -11,8 +11,9 @@ from budwood.core.sequences import Batch
 from budwood.core.tree import Tree, row_names, rows_of
 from budwood.core.workers import Workers
 from budwood.inference.splits import difference
-from budwood.msa import guide
+from budwood.msa import guide, long_gaps
 from budwood.msa.alignment import Msa
+from budwood.msa.band import area
 from budwood.msa.compare import compare
 from budwood.msa.decomposition import cut
 from budwood.msa.following import score_of
@@ -160,16 +161,24 @@ def test_the_longest_edge_is_cut_first(saturated):
     assert np.flatnonzero(subset == subset[start]).tolist() == list(range(start, stop))
 
 
-def test_an_earlier_alignment_narrows_the_pairs_and_loses_nothing(saturated):
+def test_an_earlier_alignment_narrows_the_pairs_and_loses_nothing(saturated, monkeypatch):
     sequences, tree = saturated.sequences, guide.as_guide(saturated.tree)
     scoring = fitted_scoring(sequences, tree, default_model(sequences, DNA))
     draft = align_along(sequences, tree, scoring, consistent=False).msa
-    free, near = (
-        align_along(sequences, tree, scoring, consistent=True, near=it, region_size=12)
-        for it in (None, draft)
-    )
-    assert near.score != free.score
-    assert saturated.error(near.msa) < saturated.error(free.msa) + 0.005
+    cells, errors, posteriors = [], [], long_gaps.posteriors
+
+    def counted(rows, columns, band):
+        cells[-1] += len(rows.gaps) * columns.width if band is None else area(band)
+        return posteriors(rows, columns, band)
+
+    monkeypatch.setattr(long_gaps, "posteriors", counted)
+    for near in (None, draft):
+        cells.append(0)
+        errors.append(
+            saturated.error(align_along(sequences, tree, scoring, consistent=True, near=near).msa)
+        )
+    assert cells[1] < cells[0] / 2
+    assert errors[1] < errors[0] + 0.005
 
 
 def test_threads_change_nothing(family):
