@@ -27,6 +27,7 @@ BENCHMARKS = {
     "embedded": Benchmark("embedded:embedded"),
     "mocks": Benchmark("mocks:mocks"),
     "huge": Benchmark("huge:run"),
+    "huge-million": Benchmark("huge:million"),
     "scale": Benchmark("scale:run"),
     "shotgun": Benchmark("shotgun.accuracy:accuracy"),
     "shotgun-speed": Benchmark("shotgun.speed:speed"),

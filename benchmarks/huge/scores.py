@@ -1,6 +1,7 @@
 """Node distances on trees too large for sets of tips."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from budwood.core.tree import Tree
@@ -10,17 +11,26 @@ from budwood.formats.newick import parse_tagged_newick
 def node_distances(truth: Path, jplace: Path) -> dict[str, int]:
     """Count the nodes between each read's best edge and its true one, on the same rooting."""
     result = json.loads(jplace.read_text())
-    tree, node_of = parse_tagged_newick(result["tree"])
-    tip = dict(zip(tree.tip_names, tree.tips.tolist(), strict=True))
-    rows = (line.split("\t") for line in truth.read_text().splitlines()[1:])
-    true = {source: _meet(tree, tip[first], tip[last])[0] for source, _, first, last, _ in rows}
+    tree, tags = parse_tagged_newick(result["tree"])
+    node_of = {tag: node for node, tag in enumerate(tags.tolist())}
     edge, weight = map(result["fields"].index, ("edge_num", "like_weight_ratio"))
-    distances = {}
+    edges = {}
     for entry in result["placements"]:
         found = node_of[max(entry["p"], key=lambda row: row[weight])[edge]]
         for name in entry["n"] if "n" in entry else [name for name, _ in entry["nm"]]:
-            distances[name] = node_distance(tree, found, true[name.rpartition("_")[0]])
-    return distances
+            edges[name] = found
+    return distances_of(truth, tree, edges)
+
+
+def distances_of(truth: Path, tree: Tree, edges: Mapping[str, int]) -> dict[str, int]:
+    """Take, for each read, the node below its edge."""
+    tip = dict(zip(tree.tip_names, tree.tips.tolist(), strict=True))
+    rows = (line.split("\t") for line in truth.read_text().splitlines()[1:])
+    true = {source: _meet(tree, tip[first], tip[last])[0] for source, _, first, last, _ in rows}
+    return {
+        name: node_distance(tree, edge, true[name.rpartition("_")[0]])
+        for name, edge in edges.items()
+    }
 
 
 def node_distance(tree: Tree, first: int, second: int) -> int:

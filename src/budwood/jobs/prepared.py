@@ -18,7 +18,7 @@ from budwood.inference.footprints import Shape, of_fit
 from budwood.jobs.listing import checksum_of
 from budwood.jobs.parts import Parts
 from budwood.likelihood.partition_spec import AnySpec, unpartitioned
-from budwood.reference.footprints import TIP_BYTES, of_index, usual_residues
+from budwood.reference.footprints import TIP_BYTES, Density, mean_edge, of_index, usual_residues
 from budwood.reference.index import INDEX_VERSION, Index, build_index
 from budwood.reference.reference import Reference
 
@@ -66,14 +66,16 @@ def threads_for_indexing(
 ) -> int:
     """Return as many as fit, or refuse before the work."""
     (tips, columns), labelled = parts.codes.shape, parts.taxonomy is not None and recipe.calibrates
+    shape = Shape(tips, columns, columns, parts.alphabet, count_rates(spec))
+    density = Density(usual_residues(parts.codes), mean_edge(parts.tree))
     stages = of_index(
-        *(tips, columns, usual_residues(parts.codes), parts.alphabet, recipe.alignment_subset_size),
+        *(shape, density, recipe.alignment_subset_size),
         aligns=recipe.aligns,
         labelled=labelled,
         calibrates=labelled and not is_calibrated,
     )
     if needs_fitting(parts.tree, spec):
-        stages += of_fit(Shape(tips, columns, columns, parts.alphabet, count_rates(spec)))
+        stages += of_fit(shape)
     held = PROCESS_BYTES + tips * (TIP_BYTES + columns * (1 if parts.spelling is None else 2))
     purpose = f"indexing {tips:,} tips"
     stages.sort(key=lambda stage: -sum(stage))  # So that a refusal names the peak.

@@ -81,7 +81,7 @@ def calibrate(
     tips = len(taxa)
     affordable = int(effort * _CELLS) // (alignment.size * model.alphabet.size)
     rounds = min(max(affordable, 2 if tips < _ONE_ROUND_FROM else 1), _PARTS, tips)
-    reads = min(int(effort * _READS), _READS_FOR_EACH_TIP * max(tips, 40)) // rounds
+    reads = min(int(effort * _READS), _READS_FOR_EACH_TIP * max(tips, 20)) // rounds
     part = rng.permutation(tips) % _PARTS
     has_residues, found = alignment.min(axis=1) < UNKNOWN, []
     for turn in range(rounds):

@@ -9,7 +9,7 @@ from budwood.jobs.prepared import count_rates, needs_fitting
 from budwood.jobs.tree.budget import fit_threads
 from budwood.msa.footprints import of_adding, of_aligning
 from budwood.msa.pasta import Settings
-from budwood.reference.footprints import TIP_BYTES, of_index, usual_residues
+from budwood.reference.footprints import TIP_BYTES, Density, mean_edge, of_index, usual_residues
 
 _WIDENING = 1.5  # From a sequence to the columns that its alignment keeps.
 
@@ -45,7 +45,6 @@ def _stages(gene: Gene, indexed: bool) -> list[Footprint]:
     elif needs_fitting(gene.tree, gene.spec):
         stages += footprints.of_fit(shape)
     if indexed or labelled:
-        stages += of_index(
-            tips, columns, residues, alphabet, labelled=labelled, calibrates=labelled
-        )
+        density = Density(residues, mean_edge(gene.tree))
+        stages += of_index(shape, density, labelled=labelled, calibrates=labelled)
     return [Footprint(shared + tips * columns, each) for shared, each in stages]
