@@ -6,8 +6,9 @@ from budwood.formats.alignment import read_alignment
 from budwood.formats.counts import read_counts
 from budwood.formats.distance_matrix import parse_matrix
 from budwood.formats.families import read_families
-from budwood.formats.files import naming, read_text
+from budwood.formats.files import byte_blocks, naming, read_text
 from budwood.formats.jplace import format_jplace, read_jplace
+from budwood.formats.jplace_stream import stream_jplace
 from budwood.formats.lineages import read_lineages, split_header
 from budwood.formats.newick import format_newick
 from budwood.formats.reads import read_reads
@@ -52,8 +53,18 @@ def trees(path):
         return [format_newick(tree) for tree in parse_trees(text)]
 
 
+def _as_jplace(blocks):
+    on_root = any(block.tree.root in block.edge for block in blocks)
+    return "".join(format_jplace(blocks[0], blocks, on_root))
+
+
 def placements(path):
-    return "".join(format_jplace(read_jplace(path)))
+    return _as_jplace([read_jplace(path)])
+
+
+def streamed_placements(path):
+    with naming(path):
+        return _as_jplace([*stream_jplace((block for block, _ in byte_blocks(path, 64)), int)])
 
 
 def counts(path):
@@ -129,7 +140,7 @@ FILES = {
     ),
     "jplace": (
         placements,
-        f'{{"version":3,"fields":{_FIELDS},\n"tree":"((a:1{{0}},b:1{{1}}):1{{2}},c:1{{3}});",\n'
+        f'{{"version":3,"metadata":{{"a":1}},"fields":{_FIELDS},\n"tree":"((a:1{{0}},b:1{{1}}):1{{2}},c:1{{3}});",\n'
         '"placements":[\n{"p":[[0,-9.5,0.7,0.1,0.2],[2,-10,0.3,0,0.1]],"n":["q"]},\n'
         '{"p":[[3,-8,1,0.5,0.1]],"nm":[["r",2]]}\n]}\n',
     ),
@@ -181,4 +192,7 @@ FILES = {
         '{"subs_model":"LG","ras_model":"gamma",\n"gamma":{"alpha":0.5,"n_cats":4}}\n',
     ),
     "paml": (model, PAML),
+}
+FILES |= {
+    f"streamed {kind}": (streamed_placements, FILES[kind][1]) for kind in FILES if "jplace" in kind
 }

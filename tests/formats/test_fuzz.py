@@ -101,8 +101,13 @@ def test_any_model_string_is_read_or_refused(pieces):
         ("nexus matrix", "nchar=4", "nchar=" + "9" * 5000, "NCHAR"),
         ("nexus trees", "(1:1,2:1)[&posterior=0.9]", "(1:1,2:1)[&prob=0.9.1](", "not Newick"),
         ("sheet of files", "gut\tfile", "gut\t" + "x" * 300, "there is no file"),
+        ("jplace", '"r",2', '"r",-2', "placement 2 gives 'r' the mass -2"),
+        ("jplace", '"r",2', '"r",' + "9" * 400, "not a jplace file"),
+        ("jplace", '"q"', '"\\ud800"', "not a character"),
+        ("jplace", '"a":1', '"a":1e999', '"a": null'),
+        ("streamed jplace", FILES["jplace"][1], "null", "expected an object"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_edits_that_once_raised_another_error(path, kind, old, new, message):
     reader, text = FILES[kind]

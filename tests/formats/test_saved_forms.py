@@ -103,7 +103,7 @@ def test_a_workbook_is_refused_with_the_fix(read):
             read(kind, book.getvalue())
 
 
-@pytest.mark.parametrize("kind", [*TABLES, "aligned fasta", "families", "best model"])
+@pytest.mark.parametrize("kind", [*TABLES, "aligned fasta", "families", "jplace", "best model"])
 def test_an_empty_file_is_called_empty(read, kind):
     with pytest.raises(InputError, match=r"file: .*is empty"):
         read(kind, b"")

@@ -152,17 +152,16 @@ class _Cells:
         row.check_width(width + 1)
         self._shortest = min(self._shortest, row, key=lambda each: len(each.cells))
         cells = row.cells[1 : width + 1]
-        numbers = np.full(width, np.nan)
-        numbers[: len(cells)] = self._reader.read(cells, row.line)
+        numbers = self._reader.read(cells, row.line)
         missing = np.isnan(numbers)
-        for column in np.flatnonzero(missing[: len(cells)]).tolist():
+        for column in np.flatnonzero(missing).tolist():
             if _NUMBER_LIKE.fullmatch(cells[column]):
                 raise self._fault(row, column, "write counts in digits, with '.' for decimals")
             if cells[column]:
                 self._first_text.setdefault(column, row)
         if (wrong := (numbers < 0) | np.isinf(numbers)).any():
             raise self._fault(row, int(wrong.argmax()), "a count is a number from 0 up")
-        self._has_number |= ~missing
+        self._has_number[: len(cells)] |= ~missing
         numbers[missing] = 0
         return numbers
 

@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ _ROWS_AT_ONCE = 1 << 14
 _UNPLACED = -1  # APPLES's edge for a query that it could not place.
 _OLD_ROOT_TAG = re.compile(r"\)\[(\d+)\];")  # With no length before it, it reads as a comment.
 _PLAIN_ROWS = re.compile(r'"p"\s*:\s*\[\s*\[([^"{}]*)\]\s*\]')
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _DIGITS = 15  # A float holds any number of so many.
 _UNESCAPED = bytes(range(32, 127)).translate(None, b'"\\')
 _json = json.JSONEncoder(allow_nan=False).encode
@@ -63,7 +66,7 @@ def format_records(ids: Spans, rows: Spans, masses: NDArray[np.float64] | None =
 def format_opening(tree: str, metadata: Mapping[str, Any], fields: Sequence[str] = FIELDS) -> str:
     """Return what comes before the records. `tree` is Newick with edge numbers."""
     return (
-        f'{{"version":3,\n"metadata":{_json(dict(metadata))},\n"fields":{_json(fields)},\n'
+        f'{{"version":3,\n"metadata":{_json(_finite(dict(metadata)))},\n"fields":{_json(fields)},\n'
         f'"tree":{_json(tree)},\n"placements":['
     )
 
@@ -107,24 +110,25 @@ class Jplace:
         )
 
 
-def format_jplace(jplace: Jplace) -> Iterator[str]:
-    """Yield version 3 in pieces, with every field and digit, and edges numbered in post-order."""
-    tree = format_newick(jplace.tree, edge_numbers=True)
-    if (jplace.edge == jplace.tree.root).any():
-        tree = f"{tree[:-1]}{{{jplace.tree.root}}};"
-    yield format_opening(tree, jplace.metadata, [*FIELDS, *jplace.others])
-    for start in range(0, len(jplace.names), _ROWS_AT_ONCE):
-        offsets = jplace.offsets[start : start + _ROWS_AT_ONCE + 1]
-        span = slice(offsets[0], offsets[-1])
-        columns = [column[span] for column in (*jplace.columns, *jplace.others.values())]
-        texts = _row_texts(columns, offsets - offsets[0])
+def format_jplace(head: Jplace, blocks: Iterable[Jplace], on_root: bool) -> Iterator[str]:
+    """Yield version 3 in pieces, with every field and digit, and edges numbered in post-order.
+
+    The entries are those of `blocks`, which have the fields of `head`. `on_root` tells whether
+    any lies above the root.
+    """
+    tree = format_newick(head.tree, edge_numbers=True)
+    if on_root:
+        tree = f"{tree[:-1]}{{{head.tree.root}}};"
+    yield format_opening(tree, head.metadata, [*FIELDS, *head.others])
+    for number, block in enumerate(block for block in blocks if block.names):
+        texts = _row_texts([*block.columns, *block.others.values()], block.offsets)
         entries = (
             f'{{"p":{text},"n":[{_string(names[0][0])}]}}'
             if len(names) == 1 and names[0][1] == 1
             else f'{{"p":{text},"nm":{_compact(names)}}}'
-            for text, names in zip(texts, jplace.names[start : start + _ROWS_AT_ONCE], strict=True)
+            for text, names in zip(texts, block.names, strict=True)
         )
-        yield "," * (start > 0) + "\n" + ",\n".join(entries)
+        yield "," * (number > 0) + "\n" + ",\n".join(entries)
     yield CLOSING
 
 
@@ -142,9 +146,14 @@ def _row_texts(columns: Sequence[NDArray[Any]], offsets: NDArray[np.int64]) -> l
 
 
 def _with_nulls(column: NDArray[Any]) -> list[Any]:
-    if column.dtype.kind != "f" or np.isfinite(column).all():
+    if column.dtype.kind != "O" and np.isfinite(column).all():
         return column.tolist()
-    return np.where(np.isfinite(column), column, np.array(None)).tolist()
+    return _finite(column.tolist())
+
+
+def _finite(value: Any) -> Any:
+    """Put None for NaN and infinity, at any depth."""
+    return json.loads(json.dumps(value), parse_constant=_null)
 
 
 def read_jplace(path: FilePath) -> Jplace:
@@ -154,24 +163,48 @@ def read_jplace(path: FilePath) -> Jplace:
 
 
 def parse_jplace(text: str) -> Jplace:
+    with explaining_jplace():
+        return interpret(*parse_entries(text))
+
+
+@contextmanager
+def explaining_jplace() -> Iterator[None]:
+    """Turn whatever goes wrong with a file's JSON into an `InputError`."""
     try:
-        return _jplace(*_parse_plain(text) or _parse_any(text))
+        yield
     except InputError:
         raise
     except KeyError as error:
         raise InputError(f"not a jplace file: {error} is missing") from error
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise InputError("not a jplace file: it is empty") from error
         raise InputError(f"not a jplace file: its JSON is broken or cut short ({error})") from error
-    except (ValueError, TypeError, IndexError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InputError(f"not a jplace file: {error}") from error
 
 
-def _parse_any(text: str) -> tuple[dict[str, Any], "_Entries"]:
-    entries = _Entries()
+def parse_entries(text: str) -> tuple[dict[str, Any], "Entries"]:
+    """Return the document, with None in the place of each entry, and the entries."""
+    document, entries = _parse_plain(text) or _parse_any(text)
+    if not isinstance(document, dict):
+        raise InputError("not a jplace file: expected an object with 'tree' and 'placements'")
+    return document, entries
+
+
+def _parse_any(text: str) -> tuple[dict[str, Any], "Entries"]:
+    entries = Entries()
     return json.loads(text, strict=False, object_hook=entries.add, parse_constant=_null), entries
 
 
-def _parse_plain(text: str) -> tuple[dict[str, Any], "_Entries"] | None:
+def _parse_plain(text: str) -> tuple[dict[str, Any], "Entries"] | None:
     """If every row is five plain numbers, as most programs write, leave only the rest to `json`."""
     pieces = _PLAIN_ROWS.split(text)
     rest, texts, blocks = '"p":[]'.join(pieces[::2]), pieces[1::2], []
@@ -195,7 +228,7 @@ def _null(_: str) -> None:
     """Stand in for NaN and Infinity, which strict JSON lacks."""
 
 
-class _Entries:
+class Entries:
     """Packs entries into arrays while they are parsed, as lists would take ten times the room."""
 
     def __init__(self) -> None:
@@ -247,13 +280,35 @@ def _names(entry: dict[str, Any]) -> list[tuple[str, float]]:
     return [(str(name), mass) for name in names]
 
 
+def _whole(text: str) -> str:
+    """JSON can spell half of a character, which no output could hold."""
+    if not text.isascii() and (half := _SURROGATE.search(text)):
+        raise InputError(f"a name holds {half[0]!r}, which is not a character")
+    return text
+
+
+def _check_names(names: list[list[tuple[str, float]]], before: int) -> None:
+    pairs = list(chain.from_iterable(names))
+    _whole("".join(map(itemgetter(0), pairs)))
+    masses = np.fromiter(map(itemgetter(1), pairs), np.float64, len(pairs))
+    if len(odd := np.flatnonzero(~((masses >= 0) & (masses < np.inf)))):
+        entry = np.searchsorted(np.cumsum(list(map(len, names))), odd[0], side="right")
+        raise InputError(
+            f"placement {before + entry + 1} gives {pairs[odd[0]][0]!r} the mass "
+            f"{masses[odd[0]]:g}; it must be finite and 0 or more"
+        )
+
+
 @lru_cache(maxsize=1)  # The samples of one run share their tree.
-def _numbered_tree(text: str) -> tuple[Tree, NDArray[np.int64]]:
-    return parse_tagged_newick(_OLD_ROOT_TAG.sub(r"){\1};", text))
+def _numbered_tree(text: str) -> tuple[Tree, NDArray[np.int64], NDArray[np.int32]]:
+    """Return the tree, each node's edge number, and the nodes in order of that number."""
+    tree, numbers = parse_tagged_newick(_OLD_ROOT_TAG.sub(r"){\1};", _whole(text)))
+    return tree, numbers, np.argsort(numbers).astype(np.int32)
 
 
-def _jplace(document: dict[str, Any], entries: _Entries) -> Jplace:
-    tree, numbers = _numbered_tree(document["tree"])
+def interpret(document: dict[str, Any], entries: Entries, before: int = 0) -> Jplace:
+    """Read entries by the document's fields and tree. The file has `before` earlier ones."""
+    tree, numbers, by_number = _numbered_tree(document["tree"])
     if document["placements"] != [None] * len(entries.names):
         raise InputError("not a jplace file: each placement needs its rows in 'p'")
     fields = list(document["fields"])
@@ -271,14 +326,14 @@ def _jplace(document: dict[str, Any], entries: _Entries) -> Jplace:
     entry = owners(offsets_of(np.array(entries.sizes, np.int64)))
     rows = np.flatnonzero(tag != _UNPLACED)
     rows = rows[np.lexsort((-weight[rows], entry[rows]))]
-    by_number = np.argsort(numbers).astype(np.int32)
     edge = by_number[np.searchsorted(numbers[by_number], tag[rows]).clip(max=tree.root)]
     if len(lost := rows[numbers[edge] != tag[rows]]):
-        raise InputError(
-            f"placement {entry[lost[0]] + 1} is on edge {tag[lost[0]]:.15g}, which the tree lacks"
-        )
+        where = f"placement {before + entry[lost[0]] + 1} is on edge {tag[lost[0]]:.15g}"
+        raise InputError(f"{where}, which the tree lacks")
     if len(blank := rows[~np.isfinite(weight + distal + pendant)[rows]]):
-        raise InputError(f"placement {entry[blank[0]] + 1} has no number for a weight or length")
+        where = f"placement {before + entry[blank[0]] + 1}"
+        raise InputError(f"{where} has no number for a weight or length")
+    _check_names(entries.names, before)
     metadata = document.get("metadata")
     return Jplace(
         tree,

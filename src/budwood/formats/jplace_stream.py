@@ -58,7 +58,7 @@ def stream_jplace(texts: Iterable[bytes], vet: Callable[[int], None]) -> Iterato
 def _early_head(start: bytearray) -> dict[str, Any] | None:
     """Return what comes before the entries, if nothing is missing from it."""
     with suppress(ValueError):
-        head: dict[str, Any] = json.loads(start + b"]}", strict=False)
+        head: dict[str, Any] = json.loads(decode(bytes(start)) + "]}", strict=False)
         if head.keys() >= _NEEDED:
             return head
     return None

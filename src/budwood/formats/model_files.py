@@ -136,7 +136,7 @@ def _read_best_model(text: str) -> ModelFile:
 
 
 def _read_raxml(text: str) -> ModelFile:
-    _refuse_partitions(int(_last(r"^Using (\d+) distinct models", text) or 1))
+    _refuse_partitions(int(_last(r"^Using (\d{1,9}) distinct models", text) or 1))
     command = _last(r"^RAxML was called as follows:\s*(.*)", text)
     matrix = _required(r"^Substitution Matrix: *(\S+)", text, "the substitution matrix")
     kind = _required(r"^DataType: *(.+)", text, "the data type")
@@ -219,7 +219,7 @@ def _read_raxml_ng_log(text: str) -> ModelFile:
 
 
 def _read_iqtree(text: str) -> ModelFile:
-    _refuse_partitions(int(_last(r"^Input data: .* with (\d+) partitions", text) or 1))
+    _refuse_partitions(int(_last(r"^Input data: .* with (\d{1,9}) partitions", text) or 1))
     block = text.partition("\nSUBSTITUTION PROCESS")[2]
     if not block:
         raise InputError("IQ-TREE's model is in the report whose name ends in .iqtree; give that")
@@ -247,8 +247,8 @@ def _iqtree_variation(block: str) -> str:
     if "Gamma" not in kind and "FreeRate" not in kind:
         return invariant
     table = _required(r"Relative_rate +Proportion *\n([-+\d\s.e]+)", block, "the table of rates")
-    rows = [row for row in map(str.split, table.splitlines()) if row[0] != "0"]
-    if [len(row) for row in rows] != [3] * int(_last(r"(\d+) categories", kind) or 0):
+    rows = [row for row in map(str.split, table.splitlines()) if row[:1] not in ([], ["0"])]
+    if [len(row) for row in rows] != [3] * int(_last(r"(\d{1,9}) categories", kind) or 0):
         raise InputError("the table of rates is cut short")
     if "FreeRate" in kind:
         return invariant + _free_rates([row[1] for row in rows], [row[2] for row in rows])

@@ -42,9 +42,9 @@ def read_sample_sheet(path: FilePath, *, confined: bool = False) -> list[Sample]
         direction = None if forward is None else header.find(["direction"])
         used = {name or 0, forward, reverse, direction, header.find(["lane"])}
         others = {cell: at for at, cell in enumerate(header.cells) if cell and at not in used}
-        by_name = defaultdict(list)
+        by_name, width = defaultdict(list), header.width
         for row in rows:
-            row.check_width(header.width)
+            row.check_width(width)
             if not row.cell(name or 0):
                 raise InputError(f"line {row.line} has no sample name")
             by_name[row.cell(name or 0)].append(row)

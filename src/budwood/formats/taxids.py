@@ -94,9 +94,10 @@ def _read_table(path: FilePath) -> dict[str, Node]:
                 "NCBI's dump as a folder or zip"
             )
         taxid, parent, rank, name = (column or 0 for column in found.values())
+        width = header.width
         for row in rows:
             # TIPP3 writes names without quotes, so their commas make extra cells.
-            whole_name = slice(name, name + 1 + max(row.width - header.width, 0))
+            whole_name = slice(name, name + 1 + max(row.width - width, 0))
             row.cells[whole_name] = [", ".join(row.cells[whole_name])]
             nodes[_taxid(row, taxid)] = Node(_taxid(row, parent), row.cell(rank), row.cell(name))
     return nodes
