@@ -144,7 +144,7 @@ def test_few_or_identical_sequences(world, count, quickly):
     assert budwood.place({"q": world.piece()}, reference=result).reads[0].status == "placed"
 
 
-def test_f21_every_disagreement_is_listed_before_the_work(refused, tmp_path, monkeypatch):
+def test_every_disagreement_is_listed_before_the_work(refused, tmp_path, monkeypatch):
     monkeypatch.delattr("budwood.jobs.build.assembling.MarkerBuilder")
     rows = {"A/1-90": "ACGTACGT", "B": "ACGTACGA", "C": "ACGTAC!A", "D": "ACGTTCGA"}
     Path("t.nwk").write_text("((A:1,B:1):1,C:1,D:1,D:1);")

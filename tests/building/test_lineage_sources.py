@@ -80,7 +80,7 @@ def dump(tmp_path):
     return folder
 
 
-def test_f22_new_ranks_and_merged_taxids(dump):
+def test_new_ranks_and_merged_taxids(dump):
     for source in (dump, shutil.make_archive("taxdmp", "zip", dump)):
         found = resolve_taxids(source, ["11", "12", "13", "99"])
         assert found["11"] == found["12"] == found["13"] == BACILLUS and "99" not in found

@@ -108,7 +108,6 @@ def test_noisy_reads_end_where_the_full_matrix_does(length):
 
 @pytest.mark.parametrize("kind", ["conserved", "saturated"])
 def test_both_strands_give_the_same_alignment(kind):
-    """F7."""
     reads = family(kind).reads(60, 120, 0.05)[0]
     reads[0][[0, 30, -1]] = codes("RNY")
     turned = [COMPLEMENT[read[::-1]] for read in reads]
@@ -128,7 +127,6 @@ def test_both_strands_give_the_same_alignment(kind):
     ],
 )
 def test_random_sequence_is_rejected(kind, count, length):
-    """F8."""
     junk = np.random.default_rng(3).integers(family(kind).alphabet.size, size=(count, length))
     found = align(family(kind).ensemble, batch(junk))
     assert found.homologous.mean() <= 0.001
@@ -147,7 +145,6 @@ def test_a_repeat_is_rejected_even_if_the_reference_holds_it(unit):
 
 
 def test_a_result_does_not_depend_on_the_batch():
-    """F24."""
     rng = np.random.default_rng(4)
     for kind in KINDS:
         queries = [*family(kind).reads(10, 100)[0], *family(kind).reads(5, 900, 0.1)[0], [], [1]]

@@ -89,6 +89,7 @@ def remembered(path: Path, purpose: str, compute: Callable[[], str]) -> str:
         note.parent.mkdir(parents=True, exist_ok=True)
         with replacing(note) as aside:
             aside.write_text(f"{found} {found}")  # Twice, so that damage to the note shows.
+        _clear_out(note.parent)
     return found
 
 

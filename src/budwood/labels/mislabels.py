@@ -24,7 +24,7 @@ from budwood.placement.sites import Sites
 from budwood.placement.tables import build_placer
 
 _FEWEST_TIPS, _FEWEST_WITNESSES = 6, 3
-_MOST_PLACED = 10_000  # Of more tips, those nearest to their kin are judged where they stand.
+_MOST_PLACED = 50_000  # Of more tips, those nearest to their kin are judged where they stand.
 _FOLDS, _MOST_FOLDS, _CHEAP_CELLS = 3, 16, 3_000_000
 _BATCH = 500
 _USUAL = 0.9  # The quantile of distances to the nearest kin that counts as a rank's spacing.
@@ -58,7 +58,8 @@ def find_mislabels(
     folds = min(max(_CHEAP_CELLS // (alignment.size * model.alphabet.size), _FOLDS), _MOST_FOLDS)
     if len(away) > _MOST_PLACED:
         order = np.argsort(-inquiry().remoteness()[away], kind="stable")
-        away, folds = np.sort(away[order[:_MOST_PLACED]]), 2
+        folds = max(-(-_FOLDS * _MOST_PLACED // len(away)), 2)
+        away = np.sort(away[order[:_MOST_PLACED]])
     for fold in range(min(folds, len(away))):
         _place_again(away[fold::folds], spots, tree, alignment, model, threads)
     if not (doubted := inquiry().run()):

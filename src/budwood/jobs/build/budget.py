@@ -37,7 +37,7 @@ def _stages(gene: Gene, indexed: bool) -> list[Footprint]:
     else:
         residues = int(lengths.mean())
         columns = int(_WIDENING * residues)
-        stages = of_aligning(lengths, alphabet, Settings(), (None, None), None, False)
+        stages = of_aligning(gene.codes, alphabet, Settings(), (None, None), None, False)
     rates = count_rates(gene.spec)
     shape, labelled = Shape(tips, columns, columns, alphabet, rates), gene.lineages is not None
     if gene.tree is None or not gene.has_whole_tree:
