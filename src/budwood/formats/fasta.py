@@ -49,7 +49,7 @@ def _chunks(blocks: Iterable[str]) -> Iterator[_Records]:
             yield (records := _records(text.removesuffix("\n"), done))
             done += len(records[0])
         unfinished.append(block[cut:])
-        check_held(size := size + len(unfinished[-1]), f"record {done + 1}")
+        check_held(size := size + len(unfinished[-1]), f"record {done + 1}", copies=5)
     yield _records("".join(unfinished), done)
 
 

@@ -7,7 +7,6 @@ from budwood.core.memory import format_size, memory_budget
 # that is nearly all gaps packs about 100 times in gzip or zip, and far more with a longer window.
 FREE_BYTES = 64 << 20
 _MOST_DEFLATED, _MOST_PACKED = 500, 5000
-_COPIES = 3  # Of a text, while it is joined and parsed.
 
 
 def check_unpacked(size: int, packed: int, what: str = "it", *, deflated: bool = True) -> None:
@@ -20,9 +19,9 @@ def check_unpacked(size: int, packed: int, what: str = "it", *, deflated: bool =
         )
 
 
-def check_held(size: int, what: str) -> None:
-    """Refuse what must be held in one piece, and cannot be."""
-    if size > FREE_BYTES and size > (limit := memory_budget() // _COPIES):
+def check_held(size: int, what: str, copies: int = 3) -> None:
+    """Refuse what must be held in one piece, and cannot be; parsing makes `copies` of it."""
+    if size > FREE_BYTES and size > (limit := memory_budget() // copies):
         raise InputError(
             f"{what} is over {format_size(limit)}, the most that this machine's memory can read "
             "in one piece"
