@@ -80,3 +80,12 @@ def test_real_files_agree_with_dendropy(shared):
                 assert ours.tip_names == [tip.taxon.label for tip in tree.leaf_node_iter()]
                 lengths = [node.edge_length for node in tree.postorder_node_iter()]
                 assert ours.length[:-1].tolist() == lengths[:-1]
+
+
+def test_a_translation_ends_with_its_block():
+    text = (
+        "#NEXUS begin taxa; taxlabels a b c; end;"
+        "begin trees; translate 1 c, 2 b, 3 a; tree t = (1,2,3); end;"
+        "begin trees; tree u = (1,2,3); end;"
+    )
+    assert [tree.tip_names for tree in parse_trees(text)] == [list("cba"), list("abc")]

@@ -24,7 +24,7 @@ _CHOICE = re.compile(r"[{(]([^{}()]*)[})]")
 _POSTERIOR = re.compile(r"[&,](?:posterior|prob)=(\d+\.?\d*(?:[eE][-+]?\d+)?)")
 _TREE_NAME = re.compile(rf"(?:{_QUOTED}|[^='])*+=")
 _COUNT = re.compile(r"[0-9]{1,18}")
-_NUCLEOTIDES = ("dna", "rna", "nucleotide")
+_NUCLEOTIDES = ("dna", "rna", "nucleotide", "nucleotides")
 
 
 class _Command(NamedTuple):
@@ -75,8 +75,7 @@ def commands(text: str) -> Iterator[_Command]:
             name, rest = first[1].lower(), statement[first.end() :]
             if name in ("begin", "end", "endblock"):
                 block = rest.strip().lower()
-            else:
-                yield _Command(block, name, rest, line + first[0].count("\n"))
+            yield _Command(block, name, rest, line + first[0].count("\n"))
 
 
 def _unquote(word: str) -> str:
@@ -91,6 +90,8 @@ def parse_nexus_trees(text: str) -> Iterator[Tree]:
             labels = [_unquote(word) for word in _LISTED.findall(rest)]
             taxa = {str(number): label for number, label in enumerate(labels, 1)}
             taxa |= {label: label for label in labels}
+        elif name == "begin":
+            translation = {}
         elif (block, name) == ("trees", "translate"):
             words = [_unquote(word) for word in _LISTED.findall(rest)]
             if len(words) % 2:
