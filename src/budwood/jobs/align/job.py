@@ -21,7 +21,7 @@ from budwood.jobs.align.result import AlignResult
 from budwood.jobs.options import check_choice, own_threads
 from budwood.jobs.sequences import SequenceSource, load_sequences
 from budwood.jobs.sources import is_path
-from budwood.jobs.tree.budget import check_sizes
+from budwood.jobs.tree.budget import check_matrix, check_sizes
 from budwood.jobs.tree.inputs import TreeSource
 from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
 from budwood.jobs.tree.resuming import resumable
@@ -112,6 +112,8 @@ def align(
             wants_tree=tree or tree_out is not None,
             format=formats[0],
         )
+        if "clustal" in formats:
+            check_matrix(len(result), result.width, budget, "Clustal's blocks of")
         contents: dict[FilePath | None, Iterable[str]] = {
             output: result.lines(),
             tree_out: [result.newick or ""],

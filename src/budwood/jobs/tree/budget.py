@@ -12,7 +12,7 @@ from budwood.jobs.tree.inputs import Alignment
 from budwood.likelihood.patterns import find_patterns
 from budwood.likelihood.spec import ModelSpec
 
-READING = 5  # Bytes for each one of the text, at the peak.
+_TEXT_BYTES = 5  # For each letter of a text, while it is read or written.
 _CHOSEN_RATES = 5
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,13 @@ def check_sizes(budget: int, *sources: object) -> None:
     files = [Path(source) for source in sources if is_path(source) and Path(source).is_file()]
     if size := sum(file.stat().st_size for file in files):
         names = " and ".join(map(str, files))
-        require_memory(PROCESS_BYTES + READING * size, budget, f"reading {names}")
+        require_memory(PROCESS_BYTES + _TEXT_BYTES * size, budget, f"reading {names}")
+
+
+def check_matrix(rows: int, columns: int, budget: int, purpose: str) -> None:
+    """Refuse to lay a new alignment out whole; its width could not be known before."""
+    what = f"{purpose} {rows:,} rows of {columns:,} columns"
+    require_memory(PROCESS_BYTES + _TEXT_BYTES * rows * columns, budget, what)
 
 
 def fit_threads(

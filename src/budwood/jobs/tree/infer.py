@@ -23,7 +23,7 @@ from budwood.jobs.options import own_threads
 from budwood.jobs.parts import name_of
 from budwood.jobs.sequences import Sequences
 from budwood.jobs.sources import is_path
-from budwood.jobs.tree.budget import check_sizes
+from budwood.jobs.tree.budget import check_matrix, check_sizes
 from budwood.jobs.tree.inputs import (
     Alignment,
     Data,
@@ -151,6 +151,7 @@ def infer(
         aligned = None
         if isinstance(loaded, Sequences):
             aligned = _align(loaded, request, alignment_out, cores, budget, steps)
+            check_matrix(len(aligned), aligned.width, budget, "a tree from")
             loaded = load_data(aligned, max_gaps)
         blank = _blank_names(loaded, request, outgroup)
         if blank and isinstance(loaded, Alignment):
