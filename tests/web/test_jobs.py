@@ -4,8 +4,12 @@ from pathlib import Path
 
 import psutil
 import pytest
+from interrupts import saving
 from serving import Server, fasta_bytes
 from world import budwood
+
+from budwood.web.catalog import KINDS
+from budwood.web.order import Allowance, read_order
 
 ALIGNED = b">a\nAAAAACGT\n>b\nAAAACCGT\n>c\nAAGGCCGT\n>d\nTAGGCCGA\n"
 
@@ -78,12 +82,47 @@ def test_jobs_and_results_survive_a_stop_and_a_crash(tmp_path, cache):
         assert b"a:" in fourth.ask("GET", f"jobs/{job['id']}/results/tree.nwk").body
 
 
+def test_a_killed_job_goes_on_from_where_it_was(tmp_path, cache, world, parts, monkeypatch):
+    samples = {f"{name}.fasta": fasta_bytes(world.reads(20)) for name in "ab"}
+    lineages = {"taxonomy": {"t.tsv": (world.folder / "taxonomy.tsv").read_bytes()}}
+    with Server(tmp_path, cache) as first:
+        profile = first.upload("profile", input=samples, **parts, **lineages)
+        place = first.upload("place", input={"a.fasta": samples["a.fasta"]}, **parts)
+    monkeypatch.setenv("BUDWOOD_CACHE", str(cache))
+    for job, stop_after, finished in ((profile, 1, 0), (place, None, 1)):
+        monkeypatch.chdir(job["folder"])
+        record = json.loads(Path("../job.json").read_text())
+        with saving(stop_after):
+            assert budwood(*record["commands"][0]) == 1 - finished
+        record |= {"state": "running", "finished": finished}
+        Path("../job.json").write_text(json.dumps(record))
+    placed = Path("results/placements.jplace").stat()
+    with Server(tmp_path, cache) as second:
+        assert "Resuming: 1 of 2 samples are done" in second.wait(profile)["messages"]
+        assert second.wait(profile)["report"] and second.wait(place)["report"]
+    assert Path("results/placements.jplace").stat().st_mtime_ns == placed.st_mtime_ns
+
+
+@pytest.mark.parametrize("kind", [name for name in KINDS if name != "demo"])
+def test_each_job_takes_a_memory_limit(kind, tmp_path, monkeypatch, capsys):
+    def command(own):
+        values = {"input": [{"name": "in.fasta", "size": 1}], "memory": own}
+        return read_order({"kind": kind, "values": values}, {}, Allowance(1, "8G")).commands[0]
+
+    assert "--memory 8G" in " ".join(command(""))
+    monkeypatch.chdir(tmp_path)
+    Path("in.fasta").write_bytes(ALIGNED)
+    assert budwood(*command("lots")) == 2
+    assert "--memory must be a size" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("--folder {folder}", "already serving"),
         ("--folder {folder} --port {port}", "is in use"),
         ("--folder {folder} --max-upload 0", "above 0"),
+        ("--folder {folder} --memory lots", "must be a size"),
     ],
 )
 def test_a_server_that_cannot_start_says_why(server, capsys, words, message):

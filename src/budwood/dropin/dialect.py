@@ -11,7 +11,7 @@ import numpy as np
 
 from budwood import __version__
 from budwood.core.tree import Tree
-from budwood.formats.fasta import parse_fasta
+from budwood.formats.fasta import format_records, parse_fasta
 from budwood.formats.files import TextBlocks
 from budwood.formats.jplace import FIELDS, Jplace
 from budwood.formats.newick import format_newick
@@ -101,4 +101,4 @@ def format_sepp_alignment(extended: Path, *, masked: bool) -> Iterator[str]:
                 letters = np.frombuffer(row, np.uint8)
                 kept = np.flatnonzero(letters != ord(".")) if kept is None else kept
                 row = letters[kept].tobytes()
-            yield f">{name}\n{row.decode().replace('.', '-')}\n"
+            yield format_records([(name.encode(), row.replace(b".", b"-"))]).decode()

@@ -37,6 +37,7 @@ class Flags(ArgumentParser):
         self._known: list[Action] = []  # argparse keeps its own list private.
         super().__init__(program, description=about, **options)
         self.add_argument("-v", "--version", action="version", version=f"budwood {__version__}")
+        self.add_argument("--memory", help="not the original's: the most to use, such as 8G")
         self._idle = self.add_argument_group("accepted, with no effect")
         self._refused = self.add_argument_group("not supported")
 

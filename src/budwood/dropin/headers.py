@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from budwood.core.tree import Tree
 from budwood.formats.alignment import parse_sequences
+from budwood.formats.fasta import format_records
 from budwood.formats.files import describe, naming, read_text
 from budwood.formats.newick import format_newick
 from budwood.jobs.sequences import sequences_of
@@ -22,7 +23,8 @@ class Headed(NamedTuple):
     headers: dict[str, str]  # By name, for those that it changed.
 
     def fasta(self, records: Iterable[tuple[str, str]]) -> Iterator[str]:
-        return (f">{self.headers.get(name, name)}\n{row}\n" for name, row in records)
+        for name, row in records:
+            yield format_records([(self.headers.get(name, name).encode(), row.encode())]).decode()
 
     def newick(self, tree: Tree) -> list[str]:
         labels = [self.headers.get(label, label) for label in tree.labels]

@@ -3,21 +3,26 @@
 import logging
 import re
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count as counting
 from math import ceil
 from pathlib import Path
+from typing import TypeVar
 
 from budwood.core.choices import AlphabetName, Decomposition
 from budwood.core.errors import InputError
+from budwood.core.memory import PROCESS_BYTES, OverBudgetError
+from budwood.core.workers import available_cores
 from budwood.dropin.flags import Config, Flags, announce, count, filled, read_config
 from budwood.dropin.headers import read_headed
 from budwood.dropin.transcript import transcribing
-from budwood.jobs.align import AlignResult, align
+from budwood.jobs.align import align
 from budwood.jobs.progress import Watcher
 from budwood.jobs.tree.outputs import check_files, write_files
 from budwood.jobs.tree.score import score
 
+Result = TypeVar("Result")
 _ALPHABETS: dict[str, AlphabetName] = {
     "dna": "nucleotide",
     "rna": "nucleotide",
@@ -50,7 +55,8 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
         paths = _output_paths(options)
         headed = read_headed(options.input)
         missing = b"?" if options.missing == "absent" else b""
-        result = align(
+        job = partial(
+            align,
             {name: row.translate(None, missing) for name, row in headed.records.items()},
             alphabet=_ALPHABETS.get(options.datatype),
             keep_strands=True,
@@ -60,10 +66,12 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
             time_limit=options.time_limit if options.time_limit > 0 else None,
             start_tree=options.treefile,
             tree=True,
-            threads=options.num_cpus,
+            checkpoint=paths[0],
         )
-        assert result.tree is not None
-        likelihood = _log_likelihood(result, options.num_cpus)
+        result = _within_limits(job, options)
+        assert result.tree is not None and result.newick is not None
+        scoring = partial(score, result.masked, result.newick, method="ml", model=result.model)
+        likelihood = _within_limits(scoring, options).scores[0].log_likelihood
         # UPP finds PASTA's results by these lines.
         log.info("Writing resulting alignment to %s", paths[0])
         log.info("Writing resulting tree to %s", paths[1])
@@ -84,6 +92,7 @@ def _flags() -> Flags:
     add("-o", "--output-directory", type=Path, help="by default, the folder of the input")
     add("--alignment-suffix", "--alignmentsuffix", help="by default, marker001.INPUT.aln")
     add("--num-cpus", type=count, help="threads; by default, all cores")
+    add("--max-mem-mb", type=int, default=0, help="megabytes for each thread, if the job can fit")
     add("--iter-limit", type=int, default=-1, help="rounds of a new tree and a new alignment")
     add("--time-limit", type=float, default=-1, help="seconds in which rounds may start")
     add("--two-phase", action="store_true", help="align once, then make the tree")
@@ -98,7 +107,6 @@ def _flags() -> Flags:
     flags.idle("budwood makes its own first tree", "-a", "--aligned", nargs=0)
     flags.idle("this is the default", "--auto", nargs=0)
     flags.idle("input is always checked", "--untrusted", nargs=0)
-    flags.idle("budwood runs no Java", "--max-mem-mb")
     for name in ("--temporaries", "--timesfile"):
         flags.idle("budwood writes no such files", name)
     for names in (("-k", "--keeptemp"), ("--keepalignmenttemps",)):
@@ -164,7 +172,12 @@ def _rounds(options: Namespace) -> int | None:
     return options.iter_limit if options.iter_limit >= 0 else None
 
 
-def _log_likelihood(result: AlignResult, threads: int | None) -> float | None:
-    assert result.newick is not None
-    scored = score(result.masked, result.newick, method="ml", model=result.model, threads=threads)
-    return scored.scores[0].log_likelihood
+def _within_limits(job: Callable[..., Result], options: Namespace) -> Result:
+    """In PASTA, --max-mem-mb bounds each Java process and never the run, so it refuses none."""
+    threads = options.num_cpus or available_cores()
+    if options.memory is None and options.max_mem_mb > 0:
+        try:
+            return job(threads=threads, memory=PROCESS_BYTES + (threads * options.max_mem_mb << 20))
+        except OverBudgetError:
+            log.info("notice: ignoring --max-mem-mb: the job needs more; --memory is a firm limit")
+    return job(threads=threads, memory=options.memory)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from budwood.core.memory import Memory
 from budwood.formats.newick import format_newick
 from budwood.jobs.listing import Listing, Marker
 from budwood.jobs.parts import Lineages, read_marker
@@ -19,6 +20,7 @@ def open_parts(
     taxonomy: Lineages | None = None,
     subset_size: int | None = None,
     threads: int,
+    memory: Memory = None,
 ) -> LoadedReference:
     """Cache a large reference's index by content, as QIIME 2 unpacks it anew for every run.
 
@@ -27,7 +29,12 @@ def open_parts(
     marker = Marker("", {"alignment": alignment, "tree": tree})
     files = marker.files | ({"model": model} if model else {})
     listing = Listing("SEPP", str(alignment), [Marker("", files)])
-    options = {"taxonomy": taxonomy, "alignment_subset_size": subset_size, "threads": threads}
+    options = {
+        "taxonomy": taxonomy,
+        "alignment_subset_size": subset_size,
+        "threads": threads,
+        "memory": memory,
+    }
     if all(map(Path.is_file, files.values())) and alignment.stat().st_size >= _WORTH_KEEPING:
         return open_reference(listing, **options)
     parts, _ = read_marker(listing, marker)

@@ -6,15 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from budwood.core.errors import InputError, some
+from budwood.core.output import DRAFT, workplace
 from budwood.core.workers import available_cores
 from budwood.dropin import dialect
 from budwood.dropin.flags import Flags, count
 from budwood.dropin.references import open_parts
-from budwood.dropin.sepp_flags import MOLECULES, output_paths, read_flags, shared_flags
+from budwood.dropin.sepp_flags import (
+    MOLECULES,
+    checkpoint_path,
+    output_paths,
+    read_flags,
+    shared_flags,
+)
 from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
 from budwood.formats.files import FilePath, TextBlocks
 from budwood.formats.jplace import Jplace, read_jplace
@@ -82,8 +88,9 @@ def placing(
     alignment_size, placement_size = _subset_sizes(options)
     reference = _reference(options, alignment_size)
     queries = _queries(options, reference)
-    beside = next(it for it in (options.outdir, *options.outdir.absolute().parents) if it.exists())
-    with TemporaryDirectory(prefix=".budwood-", dir=beside) as folder:  # Alignments can be huge.
+    beside = checkpoint_path(options)
+    with workplace(beside.parent / f".{beside.name}{DRAFT}", beside, resumable=True) as held:
+        folder = held / "run"
         result = place(
             *(queries, folder),
             reference=reference,
@@ -91,6 +98,8 @@ def placing(
             placement_subset_size=placement_size,
             extended_alignment=extended_alignment,
             threads=options.cpu,
+            memory=options.memory,
+            force=True,
             progress=progress,
         )
         if missing := result.counts.input - result.counts.placed:
@@ -98,9 +107,9 @@ def placing(
                 "queries that are not placed, and so in no tree or alignment: %s; see %s",
                 *(f"{missing:,}", options.outdir / f"{options.output}_{ENDINGS[-1]}"),
             )
-        jplace = dialect.on_binary_tree(read_jplace(Path(folder, JPLACE)))
+        jplace = dialect.on_binary_tree(read_jplace(folder / JPLACE))
         tree, meanings = dialect.with_tokens(jplace.tree)
-        yield Placed(replace(jplace, tree=tree), meanings, Path(folder))
+        yield Placed(replace(jplace, tree=tree), meanings, folder)
 
 
 def _subset_sizes(options: Namespace) -> tuple[int | None, int | None]:
@@ -114,20 +123,18 @@ def _subset_sizes(options: Namespace) -> tuple[int | None, int | None]:
 
 def _reference(options: Namespace, subset_size: int | None) -> LoadedReference:
     parts = options.alignment, options.tree, options.raxml
-    threads = options.cpu or available_cores()
+    means = {"threads": options.cpu or available_cores(), "memory": options.memory}
     if options.reference is None and None in parts[:2]:
         raise InputError(
             "give the reference alignment with -a and its tree with -t, or a package or SEPP "
             "database with --reference; budwood does not bundle Greengenes"
         )
     if options.reference is None:
-        reference = open_parts(*parts, subset_size=subset_size, threads=threads)
+        reference = open_parts(*parts, subset_size=subset_size, **means)
     elif any(parts):
         raise InputError("give either --reference or -a, -t and -r, not both")
     else:
-        reference = open_reference(
-            options.reference, alignment_subset_size=subset_size, threads=threads
-        )
+        reference = open_reference(options.reference, alignment_subset_size=subset_size, **means)
     if options.molecule and MOLECULES[options.molecule] is not reference.alphabet:
         raise InputError(
             f"-m is {options.molecule}, but {reference.about.name} holds "

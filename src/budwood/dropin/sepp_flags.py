@@ -12,7 +12,6 @@ from budwood.jobs.tree.outputs import check_files
 
 MOLECULES = {"dna": DNA, "rna": DNA, "amino": PROTEIN}
 _NO_FILES = "budwood needs no folder of temporary files"
-_NO_CHECKPOINTS = "a run is too short to need checkpoints"
 
 
 def shared_flags(program: str, about: str, **options: Any) -> Flags:
@@ -25,11 +24,11 @@ def shared_flags(program: str, about: str, **options: Any) -> Flags:
     add("-d", "--outdir", type=Path, default=Path(), help="the folder for the output files")
     add("-x", "--cpu", type=count, help="threads; by default, all cores")
     add("-c", "--config", type=Path, help="an INI file whose [commandline] holds long flags")
+    add("-cp", "--checkpoint", type=Path, help="keep unfinished work beside this, not the output")
     flags.idle("budwood chooses its own batches", "-F", "--fragmentChunkSize", type=int)
     flags.idle(_NO_FILES, "-p", "--tempdir")
     flags.idle(_NO_FILES, "-rt", "--remtemp", nargs=0)
-    flags.idle(_NO_CHECKPOINTS, "-cp", "--checkpoint")
-    flags.idle(_NO_CHECKPOINTS, "-cpi", "--interval", type=int)
+    flags.idle("each piece of work is kept as it ends", "-cpi", "--interval", type=int)
     return flags
 
 
@@ -52,6 +51,11 @@ def read_flags(flags: Flags, words: Sequence[str]) -> Namespace:
             options.notices.pop(size, None)
     announce(options, config)
     return options
+
+
+def checkpoint_path(options: Namespace) -> Path:
+    """Return the path beside which a run keeps what the same command would resume from."""
+    return (options.checkpoint or options.outdir / options.output).absolute()
 
 
 def output_paths(options: Namespace, *endings: str) -> list[Path]:

@@ -47,6 +47,7 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
         reference=reference,
         compress=True,
         threads=threads,
+        memory=options.memory,
         force=True,
         progress=progress,
         **rule,
@@ -113,7 +114,7 @@ def _reference(options: Namespace, excluded: set[str], threads: int) -> Markers:
         log.info("Excluding the markers %s", some(dropped))
     if not (markers := [marker for marker in listing.markers if marker.name not in dropped]):
         raise InputError(f"every marker of {listing.name} is excluded; see [refpkg] exclusion")
-    return open_markers(replace(listing, markers=markers), threads=threads)
+    return open_markers(replace(listing, markers=markers), threads=threads, memory=options.memory)
 
 
 def _abundances(result: ProfileResult, rank: str) -> str:

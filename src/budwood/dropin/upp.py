@@ -13,7 +13,13 @@ from budwood.core.alphabet import GAP_LETTERS
 from budwood.core.errors import InputError, some
 from budwood.dropin.flags import Flags, count
 from budwood.dropin.headers import Headed, read_headed
-from budwood.dropin.sepp_flags import MOLECULES, output_paths, read_flags, shared_flags
+from budwood.dropin.sepp_flags import (
+    MOLECULES,
+    checkpoint_path,
+    output_paths,
+    read_flags,
+    shared_flags,
+)
 from budwood.formats.alignment_writers import Table, format_alignment
 from budwood.jobs.align import AlignResult, align
 from budwood.jobs.progress import Watcher
@@ -39,6 +45,8 @@ def run(words: Sequence[str], progress: Watcher | None) -> None:
         "alphabet": options.molecule and MOLECULES[options.molecule].name,
         "keep_strands": True,
         "threads": options.cpu,
+        "memory": options.memory,
+        "checkpoint": checkpoint_path(options),
         "seed": abs(options.randomseed),
     }
     if is_new:
@@ -133,7 +141,8 @@ def _backbone_files(
     )
     rows = {name: row.upper() for name, row in own.table(masked=True).records()}
     model, seed = "LG+G" if result.alphabet == "protein" else "GTR+G", abs(options.randomseed)
-    tree = infer(rows, model=model, support="none", threads=options.cpu, seed=seed).tree
+    means = {"threads": options.cpu, "memory": options.memory}
+    tree = infer(rows, model=model, support="none", seed=seed, **means).tree
     return [headed.fasta(rows.items()), headed.newick(tree)]
 
 

@@ -91,6 +91,14 @@ _GRAFT = Field(
     type="switch",
     advanced=True,
 )
+_MEMORY = Field(
+    "memory",
+    "Most memory",
+    "Such as 8G. A job that cannot fit is refused at its start, with an estimate.",
+    "--memory",
+    type="text",
+    advanced=True,
+)
 _DROP = Field(
     "drop_outliers",
     "Leave out sequences that do not belong",
@@ -129,6 +137,7 @@ KINDS = {
             ),
             _CONFIDENCE,
             _GRAFT,
+            _MEMORY,
         ),
     ),
     "place": Kind(
@@ -148,6 +157,7 @@ KINDS = {
                 type="switch",
                 advanced=True,
             ),
+            _MEMORY,
         ),
         then=("report", RESULTS),
     ),
@@ -167,6 +177,7 @@ KINDS = {
                 on=True,
             ),
             _DROP,
+            _MEMORY,
         ),
         _file_outputs("alignment.fasta", "--table-out", f"{RESULTS}/notes.tsv"),
     ),
@@ -192,6 +203,7 @@ KINDS = {
                 type="number",
                 when={"method": tuple(method for method in _METHODS if method != "mcmc")},
             ),
+            _MEMORY,
         ),
         _file_outputs("tree.nwk"),
     ),
@@ -199,7 +211,7 @@ KINDS = {
         "Outliers",
         "Find the sequences that do not belong.",
         ("outliers",),
-        (_input("Sequences", "One gene or protein family, in FASTA."),),
+        (_input("Sequences", "One gene or protein family, in FASTA."), _MEMORY),
         _file_outputs("outliers.tsv", "--cleaned", f"{RESULTS}/cleaned.fasta"),
     ),
     "build": Kind(
@@ -216,6 +228,7 @@ KINDS = {
             ),
             Field("tree", "Tree", "Newick. Without one, it is estimated.", "--tree"),
             _DROP,
+            _MEMORY,
         ),
         title_flag="--name",
     ),
