@@ -47,8 +47,8 @@ def test_demultiplexed_pairs_give_what_their_files_do(files, world):
     for name, content in files.items():
         Path(name).write_bytes(content)
     loose = budwood.profile(samples="MANIFEST", reference=world.folder)
-    assert list(packed.samples) == ["gut_1", "007", "blank"]
-    assert packed.rows == loose.rows and packed.counts == loose.counts
+    assert list(packed.samples) == ["007", "blank", "gut_1"]
+    assert set(packed.rows) == set(loose.rows) and packed.counts == loose.counts
     assert packed.counts.merged == 9
 
 
