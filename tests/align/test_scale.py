@@ -63,11 +63,12 @@ def test_a_run_in_pieces_repeats_no_step_and_gives_the_same_bytes(mixed):
     assert files() == expected
 
 
-def test_adding_resumes(many):
+def test_adding_resumes_and_ignores_the_batches(many, monkeypatch):
     given = dict(list(many.rows.items())[:10])
     new = dict(list(many.sequences.items())[10:40])
     saved = in_pieces(lambda: align(new, "out", add_to=given), 2)
     assert len(saved) == len(set(saved)) > 4
+    monkeypatch.setattr(fragments, "_SMALLEST_BATCH", 100_000)
     assert Path("out").read_text() == "".join(align(new, add_to=given).lines())
 
 

@@ -45,8 +45,8 @@ def of_aligning(
     if count < len(lengths):
         stages += _of_adding(lengths, count, length, 2 * _WIDENING * length, alphabet)
     if wants_tree:
-        tips = min(len(lengths), MOST_PER_WHOLE * np.count_nonzero(lengths >= low))
-        stages += _of_tree(max(int(tips), count), _WIDENING * length, alphabet, settings)
+        tips = min(len(lengths), MOST_PER_WHOLE * int(np.count_nonzero(lengths >= low)))
+        stages += _of_tree(max(tips, count), _WIDENING * length, alphabet, settings)
     return _beside(stages, _RESIDUE_BYTES * int(lengths.sum()) + 50 * count * length)
 
 

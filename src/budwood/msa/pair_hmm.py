@@ -13,6 +13,7 @@ A large matrix is held a stretch of rows at a time: the forward pass keeps its s
 each, and is repeated there when the backward pass arrives.
 """
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel, routine, subkernel
 from budwood.core.simd import (
     LANES,
+    aligned_zeros,
     bits,
     convert,
     item,
@@ -39,7 +41,7 @@ HEAD, TAIL, STAY, OPEN, SKIP, CLOSE = range(6)
 LONG = 3
 GAP_PLANES = 9
 LEAST = 0.01  # Smaller posteriors are left out.
-HELD_CELLS = 7_000_000  # Four bytes each; a larger block would be paged in afresh every time.
+HELD_CELLS = 7_000_000  # Four bytes each.
 
 # Planes of a block of the striped profile; a gap has its opening, closing and five scan factors.
 _SHORT_GAP, _LONG_GAP, _ODDS = 3, 10, 17
@@ -47,6 +49,7 @@ _TOP = 2.0**90
 _JUMP = 2.0**-180
 # What a pass carries from one stretch to the next, beside its last row.
 _MATCHED, _SHORT_SUM, _LONG_SUM, _EARLIER, _ENDED, _UNIT, _FACTOR, _CLEARED, _ENTRY = range(9)
+_thread = threading.local()
 
 
 class Side(NamedTuple):
@@ -72,8 +75,16 @@ def posteriors(rows: Side, columns: Striped, band: Indices | None = None) -> tup
     if band is None:
         band = np.empty((len(rows.gaps), 2), np.int32)
         band[:] = 0, columns.width
-    offsets, matched, chances, score = _posteriors(*rows, columns.blocks, band, HELD_CELLS)
+    cells = _cells(max(HELD_CELLS, columns.width + LANES))
+    offsets, matched, chances, score = _posteriors(*rows, columns.blocks, band, cells)
     return Sparse(offsets, matched, chances, columns.width), score
+
+
+def _cells(count: int) -> Floats:
+    """A thread keeps its matrix: Dask's workers give freed pages back, which doubles the time."""
+    if len(getattr(_thread, "cells", ())) < count:
+        _thread.cells = aligned_zeros((count,), np.float32)
+    return _thread.cells[:count]
 
 
 @subkernel
@@ -253,17 +264,15 @@ def _sweep(
 
 @kernel
 def _posteriors(
-    states: Floats, gaps: Floats, blocks: Floats, band: Indices, held: int
+    states: Floats, gaps: Floats, blocks: Floats, band: Indices, cells: Floats
 ) -> tuple[NDArray[np.int64], Indices, Floats, float]:
-    height, last, largest = len(gaps), 0, 0
+    height, last = len(gaps), 0
     tops, areas = np.zeros(height + 1, np.int64), np.zeros(height, np.int64)  # By stretch.
     for row in range(height):
         area = (-(-band[row, 1] // LANES) - band[row, 0] // LANES) * LANES
-        last += areas[last] > 0 and areas[last] + area > held
+        last += areas[last] + area > len(cells)
         tops[last + 1], areas[last] = row + 1, areas[last] + area
-        largest = max(largest, areas[last])
-    cells, scales = np.empty(largest + LANES, np.float32), np.empty(height)
-    cells = cells[_on_a_line(cells) :]
+    scales = np.empty(height)
     # A state for each stretch, and one more for the way back. The last stretch's runs ahead.
     span, back = 5 * (blocks.shape[1] + 1) * LANES, last + 1
     work, carried = np.zeros((back + 1) * span + LANES, np.float32), np.zeros((back + 1, 9))
