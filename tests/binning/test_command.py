@@ -264,7 +264,7 @@ job.bin(sys.argv[1], sys.argv[2], kmers="tsv", threads=1)
 """
 
 
-def test_a_killed_run_counts_and_traces_nothing_again(folder, out, tmp_path, monkeypatch):  # F30
+def test_a_killed_run_counts_and_traces_nothing_again(folder, out, tmp_path, monkeypatch):
     package.bin(folder, tmp_path / "whole", kmers="tsv")
     assert subprocess.run([sys.executable, "-c", KILLED, folder, out]).returncode == -9
     monkeypatch.setattr("budwood.kmers.counting._deal", lambda *_: pytest.fail("done twice"))

@@ -377,7 +377,7 @@ def interrupted(monkeypatch):
 
 
 @pytest.mark.parametrize("changed", [False, True])
-def test_build_goes_on_from_the_last_family(tmp_path, interrupted, changed):  # F30
+def test_build_goes_on_from_the_last_family(tmp_path, interrupted, changed):
     paths = [tmp_path / f"{name}.fasta" for name in list(TRAINING)[:5]]
     for path in paths:
         path.write_text(fasta(TRAINING[path.stem]))

@@ -8,7 +8,7 @@ from budwood.formats.newick import parse_newick
 ASV = [(0, 1, 0.25, 0.5)]
 
 
-def test_grafted_tree_serves_unifrac(jplace, tmp_path, caplog):  # F28
+def test_grafted_tree_serves_unifrac(jplace, tmp_path, caplog):
     from skbio.diversity import beta_diversity
 
     odd = "r:1(x),y'z"
@@ -27,7 +27,7 @@ def test_grafted_tree_serves_unifrac(jplace, tmp_path, caplog):  # F28
     assert unifrac["a", "b"] == pytest.approx(2 / 3.25)
 
 
-def test_a_table_is_cut_down_to_the_tips(jplace, tmp_path, capsys):  # F28
+def test_a_table_is_cut_down_to_the_tips(jplace, tmp_path, capsys):
     (tmp_path / "in.tsv").write_text("id\ts1\ts2\nlost\t5\t5\nasv\t0\t7\n")
     words = ["--table", "in.tsv", "--table-out", "out.tsv"]
     assert budwood("placements", "graft", jplace("a", {"asv": ASV}), *words) == 0

@@ -21,7 +21,7 @@ from budwood.placement.graft import graft
 SWAPPED = "((E:2[0],D:2[1]):2[2],(C:3[3],(B:1[4],A:1[5]):2[6]):1[7])[8];"
 
 
-def test_edges_are_matched_by_their_tips(jplace, tmp_path):  # F23
+def test_edges_are_matched_by_their_tips(jplace, tmp_path):
     first = jplace("one", {"x": [(0, 1, 0.25, 0.1)]})
     second = jplace("two", {"y": [(5, 0.7, 0.123456789012, 0.2), (6, 0.3, 1.5, 0.3)]}, SWAPPED)
     assert budwood("placements", "merge", first, second, "-o", "all.jplace") == 0
@@ -67,7 +67,7 @@ def test_a_point_keeps_its_distance_to_every_tip_under_any_rooting(tips, seed):
         ("(((A:1{0},B:1):2,C:3):1,(D:2,Z:2):2);", "lacks the tips 'E' and has the further tips"),
     ],
 )
-def test_another_tree_is_refused(jplace, tmp_path, capsys, tree, message):  # F23
+def test_another_tree_is_refused(jplace, tmp_path, capsys, tree, message):
     files = jplace("one", {}), jplace("two", {"y": [(0, 1, 0, 0)]}, tree)
     assert budwood("placements", "merge", *files, "-o", "all.jplace") == 2
     error = capsys.readouterr().err
@@ -82,7 +82,7 @@ def test_other_lengths_keep_the_relative_position(jplace, caplog):
     assert "other branch lengths" in caplog.text
 
 
-def test_nothing_of_another_dialect_is_lost(jplace, tmp_path, caplog):  # F27
+def test_nothing_of_another_dialect_is_lost(jplace, tmp_path, caplog):
     odd = ',{"p":[é'
     placements = [
         {"p": [[8, float("nan"), 1, 0, 1e-9, "007", 12]], "nm": [[odd, 2.5], ["b", 1]]},
@@ -213,7 +213,7 @@ def test_a_run_on_many_markers_gives_one_at_a_time(tmp_path):
             api.placements.merge(placed)
 
 
-def test_files_of_other_programs_come_through_whole(shared, tmp_path):  # F27, F28
+def test_files_of_other_programs_come_through_whole(shared, tmp_path):
     for path in sorted((shared / "formats" / "jplace").iterdir()):
         given = read_jplace(path)
         api.placements.merge([path, path], "both.jplace", force=True)

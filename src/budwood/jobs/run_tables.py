@@ -100,16 +100,23 @@ class Numbering:
 
     def __init__(self) -> None:
         self.texts: list[str] = []
-        self._numbers: dict[int, int] = {}  # By hash.
+        self._hashes, self._numbers = np.empty((2, 0), np.int64)  # In order of hash.
 
     def of(self, spans: Spans) -> NDArray[np.int64]:
-        hashes, first, group = np.unique(hash_texts(spans), return_index=True, return_inverse=True)
-        keys = hashes.tolist()
-        new = sorted(first[[key not in self._numbers for key in keys]].tolist())
-        for row, text in zip(new, as_names(spans.take(np.array(new, np.int64))), strict=True):
-            self._numbers[keys[group[row]]] = len(self.texts)
-            self.texts.append(text)
-        return np.array([self._numbers[key] for key in keys], np.int64)[group]
+        hashes = hash_texts(spans)
+        if len(hashes) > 1 and (hashes == hashes[0]).all():
+            return self.of(spans.take(slice(1))).repeat(len(hashes))
+        at = np.searchsorted(self._hashes, hashes)
+        unknown = np.flatnonzero(np.searchsorted(self._hashes, hashes, "right") == at)
+        if len(unknown):
+            new, first = np.unique(hashes[unknown], return_index=True)
+            places = np.searchsorted(self._hashes, new)
+            numbers = len(self.texts) + first.argsort().argsort()
+            self._hashes = np.insert(self._hashes, places, new)
+            self._numbers = np.insert(self._numbers, places, numbers)
+            self.texts += as_names(spans.take(unknown[np.sort(first)]))
+            at = np.searchsorted(self._hashes, hashes)
+        return self._numbers[at]
 
 
 def read_rows(store: Store, name: str) -> Iterator[Rows]:

@@ -39,13 +39,17 @@ def find_novel(paths: Paths, sums: Floats, most: int) -> Clusters:
     distal = distal / reads
     # The farther out a lineage lies, the less sure its attachment, and the more its reads scatter.
     reach = np.maximum(pendant / reads / 2, _LEAST_REACH)
+    depth = paths.depth(edges, distal)
     free = np.argsort(-excess * reads / everything, kind="stable")
     members = []
     scores: list[float] = []
     while len(free) and len(scores) < 2 * most:
         seed = free[:1]
-        apart = paths.between(edges[seed], distal[seed], edges[free], distal[free])
-        joins = apart <= np.minimum(reach[seed], reach[free])
+        limit = np.minimum(reach[seed], reach[free])
+        joins = np.abs(depth[free] - depth[seed]) <= limit  # Few pass this quick test.
+        near = free[joins]
+        apart = paths.between(edges[seed], distal[seed], edges[near], distal[near])
+        joins[joins] = apart <= limit[joins]
         own, free = free[joins], free[~joins]
         members.append(edges[own])
         scores.append(float(excess[own].sum() * reads[own].sum() / everything[own].sum()))

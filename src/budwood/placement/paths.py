@@ -28,6 +28,10 @@ class Paths:
         self._ladder = _Ladder(tree.parent.astype(np.int32), self.first.copy(), length.copy())
         _survey(self._ladder, self.first)
 
+    def depth(self, edge: Nodes, distal: Floats) -> Floats:
+        """Return distances from the root."""
+        return self._ladder.depth[edge] - distal
+
     def between(self, edge: Nodes, distal: Floats, to_edge: Nodes, to_distal: Floats) -> Floats:
         ends = np.broadcast_arrays(edge, to_edge, distal, to_distal)
         edges, distals = (np.stack(pair, axis=-1).ravel() for pair in (ends[:2], ends[2:]))

@@ -9,7 +9,6 @@ from budwood.core.alphabet import GAP, Alphabet
 from budwood.core.choices import OutlierMethod
 from budwood.core.errors import InputError
 from budwood.core.sequences import Batch
-from budwood.families.outliers import sampled
 from budwood.families.outliers.distances import mean_edit_distances, mean_gap_distances
 from budwood.families.outliers.distinct import Distinct, shuffle_distinct
 from budwood.families.outliers.majority import judge_by_majority
@@ -58,6 +57,8 @@ def find_outliers(
         share = settings.sample_share or 0.05
         edits = mean_edit_distances(distinct.sequences, alphabet, share, threads)
         return _far_off(edits, distinct.copies, settings, "many edits").take(distinct.row)
+    from budwood.families.outliers import sampled  # It brings the aligner, and is slow to import.
+
     subset_size = settings.subset_size if settings.method == "ensemble" else None
     sampling = sampled.Sampling(settings.sample_share or 0.1, settings.trials, subset_size)
     bits = sampled.score_by_samples(distinct.sequences, alphabet, sampling, threads)
@@ -76,6 +77,8 @@ def _by_gaps(
     sequences: Batch, distinct: Distinct, alphabet: Alphabet, settings: Settings, threads: int
 ) -> Verdict:
     """Rows of one width are taken as aligned."""
+    from budwood.families.outliers import sampled
+
     known = distinct.row >= 0
     if np.ptp(sequences.lengths) == 0:
         rows = sequences.data.reshape(len(sequences), -1)[known]

@@ -11,6 +11,7 @@ from xopen import xopen
 
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch
+from budwood.formats.fasta import format_records
 from budwood.jobs.bin.library import Lot
 from budwood.jobs.bin.result import UNBINNED
 from budwood.jobs.store import Store
@@ -51,16 +52,16 @@ class BinFiles:
         mark = f" sample={sample}".encode()
         headers = [name + mark for name in lot.ids.load().spans.take(order).texts()]
         texts = [each.load().spans for each in (lot.letters, lot.qualities) if each]
-        kind, form = ("fastq", b"@%b\n%b\n+\n%b\n") if lot.qualities else ("fasta", b">%b\n%b\n")
+        kind = "fastq" if lot.qualities else "fasta"
         sides = ("_R1", "_R2") if lot.paired else ("",)
         for place, side in enumerate(sides):
             columns: Iterable[list[bytes]] = (
                 t.take(len(sides) * order + place).texts() for t in texts
             )
-            records = [form % record for record in zip(headers, *columns, strict=True)]
+            records = list(zip(headers, *columns, strict=True))
             for start, stop in pairwise(bounds):
                 name = f"bins/{self._stems[labels[order[start]]]}{side}.{kind}{self._suffix}"
-                self._held[name].append(b"".join(records[start:stop]))
+                self._held[name].append(format_records(records[start:stop]))
                 self._size += len(self._held[name][-1])
         if self._size > self._room:
             self.flush()

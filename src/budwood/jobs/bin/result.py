@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from budwood.core.errors import InputError
+from budwood.formats.fasta import parse_fasta
 from budwood.jobs.display import frame_of_tsv, summary_html, table_html
 from budwood.jobs.options import check_choice
 from budwood.jobs.store import Store
@@ -63,10 +64,9 @@ class BinResult:
 
     @property
     def pseudo_exons(self) -> dict[str, str]:
-        lines = self._read(PSEUDO_EXONS).decode().splitlines()
-        return {
-            head[1:].split()[0]: text for head, text in zip(lines[::2], lines[1::2], strict=True)
-        }
+        text = self._read(PSEUDO_EXONS).decode()
+        chunks = parse_fasta([text]) if text else ()
+        return {name: row.decode() for own in chunks for name, row in zip(*own, strict=True)}
 
     def reads(self) -> Iterator[BinnedRead]:
         lines = io.BytesIO(self._read(READS))

@@ -11,6 +11,7 @@ from budwood.binning.cleaning import Removed
 from budwood.binning.pseudo_exons import PseudoExons
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch
+from budwood.formats.fasta import format_records
 from budwood.formats.gfa import format_gfa
 from budwood.formats.numbers import format_cells
 from budwood.jobs.bin import result
@@ -37,8 +38,8 @@ def n50(lengths: NDArray[np.int64]) -> int:
 def write_pseudo_exons(store: Store, pieces: PseudoExons, names: list[bytes], k: int) -> None:
     texts = letters_of(pieces)
     with store.open(result.PSEUDO_EXONS) as file:
-        records = zip(names, pieces.depth.tolist(), texts, strict=True)
-        file.writelines(b">%b depth=%.1f\n%b\n" % record for record in records)
+        headers = (b"%b depth=%.1f" % it for it in zip(names, pieces.depth.tolist(), strict=True))
+        file.write(format_records(zip(headers, texts, strict=True)))
     occurrences = np.rint(pieces.depth * (pieces.sequences.lengths - k + 1)).astype(np.int64)
     links = zip(*(column.tolist() for column in pieces.links), strict=True)
     with store.open(result.GRAPH) as file:

@@ -26,7 +26,7 @@ from budwood.families.peptides import are_nucleotides, find_peptides
 from budwood.families.search import evalues, search
 from budwood.formats.files import FilePath
 from budwood.formats.reads import Reads
-from budwood.formats.table import format_row
+from budwood.formats.table import format_row, format_rows
 from budwood.jobs.display import frame, summary_html, table_html
 from budwood.jobs.family.database import FILES, Database, load
 from budwood.jobs.options import check_choice, check_count, own_threads
@@ -191,8 +191,7 @@ def _classify_chunk(
     statuses = [_STATUSES[code] for code in status.tolist()]
     frames = np.append(peptides.frame, 0)[peptide[0]]
 
-    lines = io.StringIO()
-    table = csv.writer(lines, delimiter="\t", lineterminator="\n")
+    rows = []
     columns = (field.tolist() for field in (family.T, bits.T, chance, frames, status == PLACED))
     for id, state, found, scores, e, strand, given in zip(
         reads.ids, statuses, *columns, strict=True
@@ -201,8 +200,8 @@ def _classify_chunk(
         shown = [f"{score:.1f}" if name else "" for name, score in zip(names, scores, strict=True)]
         best = names[0] if given else "", shown[0], f"{e:.2g}" if names[0] else ""
         name = database.families[found[0]].name if given else ""
-        table.writerow((id, *best, names[given], shown[given], state, strand or "", name))
-    return lines.getvalue(), Counter(statuses)
+        rows.append((id, *best, names[given], shown[given], state, strand or "", name))
+    return format_rows(rows), Counter(statuses)
 
 
 def _judge(text: Batch, translated: NDArray[np.bool_]) -> NDArray[np.uint8]:

@@ -18,7 +18,7 @@ from budwood.jobs.placements.inputs import Source
 from budwood.jobs.placements.pool import PlacementsResult
 
 _BLOCK_BYTES = 40 << 20  # Blocks on their way, and what spills keep in memory.
-_BYTES_A_TIP = 1000  # While the tree is parsed, printed or given lineages.
+_BYTES_A_TIP = 850  # While the tree is parsed, printed or given lineages.
 _UNPLACED_SHOWN = 5
 log = logging.getLogger(__name__)
 

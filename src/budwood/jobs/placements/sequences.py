@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from budwood.core.errors import InputError, some
+from budwood.formats.fasta import format_records
 from budwood.formats.files import FilePath
 from budwood.formats.reads import Reads
 from budwood.formats.samples import group_samples
@@ -75,9 +76,8 @@ def _record(name: str, reads: Reads, index: int) -> str:
     sides = [(name, reads.sequences, reads.qualities)]
     if reads.mates is not None:
         sides = [(f"{name}/1", *sides[0][1:]), (f"{name}/2", reads.mates, reads.mate_qualities)]
-    return "".join(
-        f">{label}\n{letters[index].decode()}\n"
-        if qualities is None
-        else f"@{label}\n{letters[index].decode()}\n+\n{qualities[index].decode()}\n"
-        for label, letters, qualities in sides
+    records = (
+        (label.encode(), *(each[index] for each in texts if each is not None))
+        for label, *texts in sides
     )
+    return format_records(records).decode()

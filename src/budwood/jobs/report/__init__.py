@@ -31,7 +31,7 @@ from budwood.jobs.store import Store
 __all__ = ["render_report", "report", "report_files", "report_memory", "write_report"]
 
 _DEFAULT_OUTPUT = "budwood-report"
-_WORKING_BYTES, _BYTES_A_TIP, _BYTES_A_SAMPLE, _BYTES_A_PAIR = 130 << 20, 900, 40_000, 80
+_WORKING_BYTES, _BYTES_A_TIP, _BYTES_A_SAMPLE, _BYTES_A_PAIR = 100 << 20, 700, 30_000, 70
 Files = dict[str, Iterable[str]]  # By name, in pieces.
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ def _make(
     record = json.loads(store.read(SEAL))
     if (command := record["command"]) in VIEWS:
         data = {"run": record} | VIEWS[command](store, record)
-        return {REPORT: [format_page(f"budwood {command}", command, data)]}
+        return {REPORT: format_page(f"budwood {command}", command, data)}
     if command not in ("place", "profile", "demo"):
         raise InputError(f"{store.folder}: there is no report for the result of {command!r}")
     studies = read_studies(store, record, trees or {}, Spill())
@@ -171,7 +171,7 @@ def _of_placements(
     data, files = describe_placements(record, studies, composition, threads)
     data["run"] = {key: value for key, value in record.items() if key != "samples"}
     summary = format_summary(record, record["samples"], composition, data["note"])
-    return files | {REPORT: [format_page(f"budwood {record['command']}", "placed", data, summary)]}
+    return files | {REPORT: format_page(f"budwood {record['command']}", "placed", data, summary)}
 
 
 def _publish(folder: Path, files: Files, *, own: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from budwood.core.spill import Kept, Spill, fetch
 from budwood.jobs.report.study import Study
 from budwood.jobs.report.tables import format_matrix, format_table
 from budwood.placement.diversity import Counts, Distances, Diversity, measure
@@ -42,8 +43,10 @@ def compare_samples(
     if not compare:
         return view, files
     labels, ordinations = [names[sample] for sample in present], {}
-    for metric, matrix in zip(DISTANCES, matrices, strict=True):
-        files[DISTANCES[metric]] = format_matrix(["", *labels], labels, matrix)
+    spill = Spill()
+    for metric, name in DISTANCES.items():
+        matrix = matrices.pop(0)
+        files[name] = _distance_table(labels, spill.keep(matrix.ravel()))
         if len(present) > 1:
             # Two samples with no marker in common are drawn as far apart as any.
             filled = np.nan_to_num(matrix, nan=np.nanmax(matrix)) if len(studies) > 1 else matrix
@@ -65,6 +68,10 @@ def compare_samples(
         for method, (samples, found) in ordinations.items()
     }
     return view, files
+
+
+def _distance_table(labels: Sequence[str], kept: Kept) -> Iterator[str]:
+    yield from format_matrix(["", *labels], labels, fetch(kept).reshape(len(labels), len(labels)))
 
 
 def _means(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import accumulate, count
 from typing import NamedTuple
 
 import numpy as np
@@ -36,10 +36,11 @@ def from_profile(store: Store, samples: Sequence[str]) -> Composition:
     found = dict.fromkeys(samples, nothing)
     for block in read_rows(store, PROFILE):
         for sample, rows in block.take(~block.equal("lineage", UNASSIGNED)).by("sample"):
-            share = rows.numbers("abundance").round(_DECIMALS)
-            more = lineages.of(rows["lineage"]).astype(np.int32), rows.numbers("reads"), share
-            found[sample] = Taxa._make(
-                np.append(found[sample][at], it) for at, it in enumerate(more)
+            known = found[sample]
+            found[sample] = Taxa(
+                np.append(known.lineage, lineages.of(rows["lineage"]).astype(np.int32)),
+                np.append(known.reads, rows.numbers("reads")),
+                np.append(known.share, rows.numbers("abundance").round(_DECIMALS)),
             )
     return Composition(lineages.texts, list(found.values()))
 
@@ -73,5 +74,5 @@ def clade_reads(lineages: Sequence[str], used: Nodes, reads: Floats) -> dict[str
 
 def clades(lineage: str) -> Iterator[str]:
     """Yield a lineage down to each of its ranks."""
-    steps = [] if lineage == UNASSIGNED else lineage.split("; ")
-    return ("; ".join(steps[: depth + 1]) for depth in range(len(steps)))
+    if lineage != UNASSIGNED:
+        yield from accumulate(lineage.split("; "), "{}; {}".format)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.taxonomy import UNASSIGNED
+from budwood.formats.fasta import format_records
 from budwood.jobs.report.composition import clade_reads
 from budwood.jobs.report.parts import VARIANT, Variants, most_abundant
 from budwood.jobs.report.study import Letters, Study
@@ -117,8 +118,8 @@ def _fasta(candidate: str, leaders: Variants, letters: Mapping[int, Letters]) ->
     records = []
     for key, reads in zip(leaders["key"].tolist(), leaders["mass"].tolist(), strict=True):
         (name, first, mate), about = letters[key], f"{candidate} reads={number(reads)}"
-        if first and mate:
-            records.append(f">{name}/1 {about}\n{first}\n>{name}/2 {about}\n{mate}\n")
-        elif first or mate:
-            records.append(f">{name} {about}\n{first or mate}\n")
-    return "".join(records)
+        sides = {"/1": first, "/2": mate} if first and mate else {"": first or mate}
+        records += [
+            (f"{name}{end} {about}".encode(), it.encode()) for end, it in sides.items() if it
+        ]
+    return format_records(records).decode()

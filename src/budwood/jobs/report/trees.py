@@ -55,6 +55,6 @@ def tree_view(tree: Tree, lineages: Sequence[str] = ()) -> dict[str, Any]:
         "up": tree.parent[:-1] - np.arange(tree.root),
         "length": np.rint(length / unit).astype(np.int64),
         "unit": unit,
-        "labels": tree.labels,
+        "labels": list(tree.labels),
         "lineages": lineages or None,
     }
