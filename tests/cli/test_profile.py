@@ -101,7 +101,7 @@ def test_identical_reads_are_examined_once_across_samples(world, profile, tmp_pa
     examine, seen = outcomes.Examiner.__call__, []
 
     def counting(self, molecules):
-        seen.extend(molecules.keys())
+        seen.extend(molecules.keys().texts())
         return examine(self, molecules)
 
     monkeypatch.setattr(outcomes.Examiner, "__call__", counting)

@@ -17,7 +17,7 @@ def lines(rows):
 
 
 def test_worked_example():
-    reads = Batch.join([b"MKJLUBZOXV", b"aacug"])  # F9; RNA on the reverse strand.
+    reads = Batch.join([b"MKJLUBZOXV", b"aacug"])  # RNA on the reverse strand.
     columns = np.array([-1, -1, 0, 1, -1, -1, 2, 3, 4, -1, 4, 3, -1, 1, -1], np.int32)
     strand = np.array([1, -1], np.int8)
     insertions = insertion_widths(reads.offsets, columns, strand, 5)

@@ -32,7 +32,7 @@ def test_name_of_a_reference_tip_is_refused():
 
 
 @given(st.integers(2, 7), st.integers(0, 9), st.integers(0, 999))
-def test_distances_and_order(tips, count, seed):  # F28
+def test_distances_and_order(tips, count, seed):
     rng = np.random.default_rng(seed)
     tree = random_tree(tips, rng)
     names = [f"q{number}" for number in range(count)]
@@ -54,7 +54,7 @@ def test_distances_and_order(tips, count, seed):  # F28
     assert format_newick(backwards) == format_newick(result)
 
 
-def test_deep_ladder():  # F17
+def test_deep_ladder():
     tree = parse_newick("(" * 19_999 + "t:1" + "".join(f",t{i}:1):1" for i in range(19_999)) + ";")
     edge = np.arange(0, tree.root, 2)
     result = graft(tree, [f"q{i}" for i in edge], edge, edge * 0 + 0.5, edge * 0 + 0.1)

@@ -43,7 +43,7 @@ def write(path, *batches):
     return json.loads(path.read_text(), parse_constant=pytest.fail)
 
 
-def test_written_file_is_strict_version_3(tmp_path):  # F3, F27
+def test_written_file_is_strict_version_3(tmp_path):
     texts = format_placements(np.array([0, 2, 2, 3]), *np.array(ROWS).T)
     name = "r:1(x),y'z\"\\é"
     assert texts.texts()[1] == b""
@@ -62,7 +62,7 @@ def test_written_file_is_strict_version_3(tmp_path):  # F3, F27
     assert (back.offsets.tolist(), back.edge.tolist()) == ([0, 2, 3, 4], [2, 0, 4, 4])
 
 
-def test_no_placements(tmp_path):  # F12
+def test_no_placements(tmp_path):
     assert format_placements(np.zeros(3, np.int64), *np.zeros((5, 0))).texts() == [b"", b""]
     assert write(tmp_path / "p")["placements"] == []
     assert read_jplace(tmp_path / "p").offsets.tolist() == [0]

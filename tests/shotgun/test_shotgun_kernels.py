@@ -15,7 +15,8 @@ from budwood.ensemble.viterbi import BIT, EMIT
 from budwood.formats import packed
 from budwood.formats.reads import read_reads
 from budwood.jobs.genomes import find_markers
-from budwood.reference import frameshifts, mixture
+from budwood.reference import cutting, frameshifts, mixture
+from budwood.reference.genes import Family, GeneFinder
 from budwood.reference.origins import Origins
 from budwood.reference.prefilter import build_prefilter, find_loci, sift
 
@@ -231,3 +232,28 @@ def test_a_genome_gives_its_markers(organisms, tmp_path, kind):
     assert find_markers(families, genomes) == expected | {"rna": [("whole", rna.encode())] * 2}
     with pytest.raises(InputError, match="must be DNA"):
         find_markers(families, {"p": fasta(tmp_path / "p.fna", organisms.proteins["long"])})
+
+
+def test_a_gene_beside_a_scaffold_gap_is_cut_from_it(organisms, monkeypatch):
+    longest, translate_along = [], cutting.translate_along
+
+    def noting(profiles, models, dna):
+        longest.append(dna.lengths.max())
+        return translate_along(profiles, models, dna)
+
+    monkeypatch.setattr(cutting, "translate_along", noting)
+    members = Batch.join([letters.encode() for letters in organisms.proteins["long"].values()])
+    finder = GeneFinder({0: Family(members.encode(PROTEIN), PROTEIN)})
+    scaffold = "N" * 300_000 + organisms.genes["long"]["t7"][:-3] + "N" * 300_000
+    [(_, found)] = finder(Batch.join([scaffold.encode()]))
+    assert organisms.proteins["long"]["t7"][:-1].encode() in found and max(longest) < 5000
+
+
+@pytest.mark.parametrize("text", ["", "A", "N" * 9000, "A" * 9000, "AC" * 5000, "-" * 50, "é" * 50])
+def test_the_prefilter_passes_no_filler(organisms, text):
+    for alphabet, rows in ((DNA, organisms.genes), (PROTEIN, organisms.proteins)):
+        codes = Batch.join([row.encode() for row in rows["long"].values()]).encode(alphabet)
+        tips = codes.data.reshape(len(codes), -1)
+        prefilter = build_prefilter({0: lambda tips=tips: tips}, alphabet, tips.size)
+        reads = Batch.join([text.encode(), organisms.genes["long"]["t1"].encode(), text.encode()])
+        assert find_loci(prefilter, reads.spans, DNA).query.tolist() == [1]

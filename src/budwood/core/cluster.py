@@ -7,10 +7,12 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from concurrent.futures import Future as ThreadFuture
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from itertools import islice
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import cloudpickle
@@ -19,12 +21,14 @@ from distributed import Client, Future, KilledWorker
 
 from budwood import __version__
 from budwood.core.errors import InputError, some
+from budwood.core.memory import OverBudgetError, format_size
 from budwood.core.parcels import Depot, Parcel, unpack
 from budwood.core.workers import Item, Result, Shared, Workers
 
 CONNECT_SECONDS = 5.0  # For the scheduler to answer, and again for a first worker.
 DESERTED_SECONDS = 20.0  # Without any worker, before a run gives up. Dask restarts one sooner.
 _POLL_SECONDS = 1.0
+_PAUSES_AT = 0.8  # Of its memory limit, a worker takes no more tasks.
 _TASK_SECONDS, _MOST_TOGETHER = 0.4, 32  # Dask spends some milliseconds on each task.
 _MOST_IN_TASK, _MOST_IN_FLIGHT = 4 << 20, 128 << 20  # Bytes of items.
 log = logging.getLogger(__name__)
@@ -44,6 +48,17 @@ class Cluster(Workers):
         if now - self._counted >= _POLL_SECONDS:
             self._slots, self._counted = sum(self._client.nthreads().values()), now
         return max(self._slots, 1)
+
+    def require_memory(self, shared: float, each: float, purpose: str) -> None:
+        def room(dask_worker: Any) -> tuple[int, int]:
+            return dask_worker.memory_manager.memory_limit or 0, dask_worker.state.nthreads
+
+        for address, (limit, threads) in self._client.run(room).items():
+            if 0 < limit < (need := (shared + threads * each) / _PAUSES_AT):
+                raise OverBudgetError(
+                    f"{purpose} needs workers with a memory limit of {format_size(need)}, but "
+                    f"{address} has {format_size(limit)}"
+                )
 
     def map(
         self,
@@ -97,10 +112,14 @@ class Cluster(Workers):
     def _check_staffed(self) -> None:
         if self._client.status != "running":
             raise ConnectionError("the scheduler was lost")
-        if self._client.nthreads() or _expects_workers(self._client):
+        running, present = self._client.run_on_scheduler(
+            lambda dask_scheduler: (len(dask_scheduler.running), len(dask_scheduler.workers))
+        )
+        if running or (not present and _expects_workers(self._client)):
             self._staffed = time.monotonic()
         elif time.monotonic() - self._staffed > DESERTED_SECONDS:
-            raise ConnectionError("the cluster has lost all its workers")
+            fate = "have paused, for lack of memory" if present else "are gone"
+            raise ConnectionError(f"all the cluster's workers {fate}")
 
 
 def _bundle(items: Iterator[bytes], most: int) -> list[bytes]:
@@ -146,9 +165,19 @@ def _connect(scheduler: object, stack: ExitStack) -> Client:
     where: dict[str, Any] = {"address": str(scheduler)}
     if Path(scheduler).is_file():
         where = {"scheduler_file": str(scheduler)}
+    connected: ThreadFuture[Client] = ThreadFuture()
+
+    def connect() -> None:
+        try:
+            connected.set_result(Client(**where, timeout=CONNECT_SECONDS, set_as_default=False))
+        except Exception as error:
+            connected.set_exception(error)
+
+    # Dask's own timeout does not cover a port that accepts and then stays mute.
+    Thread(target=connect, daemon=True).start()
     try:
-        client = Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, KeyError) as error:
+        client = connected.result(CONNECT_SECONDS + _POLL_SECONDS)
+    except Exception as error:  # Whatever else listens there may answer anything.
         raise InputError(
             f"no Dask scheduler answers at {scheduler}; give its address, such as "
             "tcp://host:8786, or its scheduler file"

@@ -5,9 +5,11 @@ come and go, and need no shared file system.
 """
 
 import asyncio
+import ctypes
 import mmap
 import os
 import pickle
+import platform
 import threading
 import uuid
 from collections.abc import Iterator
@@ -24,6 +26,7 @@ from budwood.core.workers import abandoned
 
 _PIECE = 16 << 20
 _ALIGNMENT = 64  # Kernels load whole cache lines.
+_KEPT_FREE, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = 64 << 20, -1, -3
 
 
 class Parcel(NamedTuple):
@@ -89,11 +92,14 @@ class _Shelf(WorkerPlugin):
         self._folder, self._lock = Path(worker.local_directory), threading.Lock()
         self._values: dict[str, Any] = {}
         self.closed = threading.Event()
+        _keep_freed_memory(_KEPT_FREE)
 
     def teardown(self, worker: Worker) -> None:
         self.closed.set()
+        _keep_freed_memory(None)
         for name in list(self._values):
             (self._folder / name).unlink(missing_ok=True)
+            del self._values[name]
 
     def value_of(self, parcel: Parcel) -> Any:
         with self._lock:
@@ -114,6 +120,15 @@ class _Shelf(WorkerPlugin):
                 for count in range(1, parcel.pieces + 1):
                     file.write(client.get_metadata([parcel.depot, f"{parcel.name}/{count}"]))
             return aside.replace(own)
+
+
+def _keep_freed_memory(size: int | None) -> None:
+    """Dask has glibc give memory back at once, so every large array would be paged in afresh."""
+    theirs = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if theirs.isdigit() and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, size or int(theirs))
+        mallopt(_M_MMAP_THRESHOLD, size // 2 if size else 128 << 10)
 
 
 def _mapped(path: Path, sizes: list[int]) -> Any:

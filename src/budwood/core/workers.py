@@ -77,6 +77,9 @@ class Workers:
         """How many items can be worked on at once."""
         return self.threads
 
+    def require_memory(self, shared: float, each: float, purpose: str) -> None:
+        """Refuse a cluster whose workers could not hold `shared` bytes, and `each` for a thread."""
+
     def map(
         self,
         function: Callable[[Shared, Item], Result],

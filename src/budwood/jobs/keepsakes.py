@@ -1,8 +1,15 @@
 """What a run keeps beside its placements, so that its report needs neither reads nor reference."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
+from numpy.typing import NDArray
+
+from budwood.core.hashing import hash_texts
+from budwood.core.sequences import Spans
+from budwood.core.weaving import weave
+from budwood.formats.numbers import cell_spans
 from budwood.jobs.store import Store
 
 if TYPE_CHECKING:
@@ -19,28 +26,27 @@ class SequenceLog:
     HEADER = b"record\tid\tsequence\tmate\n"
 
     def __init__(self) -> None:
-        self._seen: set[int] = set()  # Hashes, as long reads would fill the memory.
+        self._seen = np.empty(0, np.int64)  # Sorted hashes, as long reads would fill the memory.
 
-    def rows(self, before: int, ids: Sequence[bytes], keys: Sequence[bytes]) -> bytes:
+    def rows(self, before: int, ids: Spans, keys: Spans) -> bytes:
         """Take the placed records that follow `before` others; a key is the last two cells."""
-        new = self._new(keys)
-        return b"".join([b"%d\t%b\t%b\n" % (before + 1 + at, ids[at], keys[at]) for at in new])
+        new = self.note(keys)
+        numbers = cell_spans([before + 1 + new], [0])
+        return weave(numbers, b"\t", ids.take(new), b"\t", keys.take(new), b"\n").data.tobytes()
 
-    def recall(self, lines: Iterator[str]) -> None:
-        """Take the file so far, to go on as its writer would have."""
-        next(lines)
-        for line in lines:
-            self._new([line.split("\t", 2)[2].encode()])
-
-    def _new(self, keys: Iterable[bytes]) -> list[int]:
-        seen, new = self._seen, []
-        for at, digest in enumerate(map(hash, keys)):
-            if digest not in seen:
-                if len(seen) == _REMEMBERED:
-                    seen.clear()
-                seen.add(digest)
-                new.append(at)
-        return new
+    def note(self, keys: Spans) -> NDArray[np.int64]:
+        """Return where the keys are that are not remembered, as if they came one by one."""
+        hashes, found, done = hash_texts(keys), [], 0
+        while True:
+            distinct, first = np.unique(hashes[done:], return_index=True)
+            at = np.searchsorted(self._seen, distinct)
+            unknown = at == np.searchsorted(self._seen, distinct, "right")
+            new, room = done + np.sort(first[unknown]), _REMEMBERED - len(self._seen)
+            found.append(new[:room])
+            if len(new) <= room:
+                self._seen = np.insert(self._seen, at[unknown], distinct[unknown])
+                return np.concatenate(found)
+            self._seen, done = self._seen[:0], new[room]
 
 
 def write_tips(store: Store, references: Iterable["LoadedReference"]) -> None:

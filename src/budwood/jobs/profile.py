@@ -22,7 +22,7 @@ from budwood.jobs.placing.sample import KRAKEN
 from budwood.jobs.placing.tally import total_counts
 from budwood.jobs.progress import Watcher
 from budwood.jobs.references import LoadedReference, Markers, open_markers
-from budwood.jobs.report import report_files, write_report
+from budwood.jobs.report import report_files, report_memory, write_report
 from budwood.jobs.results import PROFILE, ProfileResult, abundance_note
 from budwood.jobs.samples import SampleReads, gather_samples, read_metadata, variant_source
 from budwood.jobs.sources import Records
@@ -110,7 +110,8 @@ def run_profile(
     files += [*design.shared_files(job), *extras, *EXPORTS, PROFILE, TIPS]
     files += report_files(len(design.samples))
     with draft_store(output, files, force=force, resumable=True) as store:
-        run = Run.start(job, means, design.queries, shows_model=shows_model)
+        report = report_memory(panel.tips, len(design.samples))
+        run = Run.start(job, means, design.queries, shows_model=shows_model, afterwards=report)
         tallies, details = design.place(run, store)
         del run  # With its memo, to make room for the report.
         assert panel.taxonomy is not None
@@ -125,8 +126,7 @@ def run_profile(
             for sample, tally in zip(design.samples, tallies, strict=True)
         }
         store.write_json(SEAL, record)
-        stored = (marker.prepare().tree for marker in panel.markers)
-        trees = (replace(tree, labels=list(tree.labels)) for tree in stored)
+        trees = (marker.prepare().tree for marker in panel.markers)
         write_report(store, means.workers.threads, dict(zip(panel.names, trees, strict=True)))
         for name, content in extras.items():
             store.write(name, content)

@@ -139,7 +139,8 @@ class _CodingFinder:
     def _loci(self, genome: Batch) -> Loci:
         """Return the best open frames for each model, with room for the rest of a broken gene."""
         frames = six_frames(genome.encode(DNA), stop=STOP)
-        cuts = np.union1d(frames.offsets, np.flatnonzero(frames.data == STOP) + 1)
+        ends = (frames.data == STOP) | _in_scaffold_gaps(frames.data)
+        cuts = np.union1d(frames.offsets, np.flatnonzero(ends) + 1)
         long = np.flatnonzero(np.diff(cuts) > _SHORTEST_FRAME)
         scores = scan(self._screen, Batch(np.minimum(frames.data, UNKNOWN), cuts).take(long))
         best = scores.max(axis=0, initial=0)
@@ -153,6 +154,15 @@ class _CodingFinder:
         reverse = frame >= 3
         start, stop = np.where(reverse, (size - stop, size - start), (start, stop))
         return Loci(contig, model, np.zeros_like(model), reverse, start, stop)
+
+
+def _in_scaffold_gaps(residues: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """A run of N has no stop codon, so it would make a frame, and its matrix, of any length."""
+    unknown = np.flatnonzero(residues == UNKNOWN)
+    later = unknown[_SHORTEST_FRAME:]
+    inside = np.zeros(len(residues), np.bool_)
+    inside[later[later - unknown[: len(later)] == _SHORTEST_FRAME]] = True
+    return inside
 
 
 def _rivals(one: _Match, other: _Match) -> bool:

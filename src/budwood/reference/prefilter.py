@@ -126,6 +126,13 @@ def build_prefilter(
     return Prefilter(seeds, text, 1 + offsets_of(lengths + 1)[:-1], *about)
 
 
+def building_memory(cells: int, largest: int) -> int:
+    """Estimate the peak, given the cells of all alignments and of the largest."""
+    letters = min(cells, _MOST_LETTERS)
+    seeds = min(letters, _DENSE_LETTERS) // 3  # Relatives share most.
+    return max(5 * largest + letters, 3 * letters + 40 * seeds)
+
+
 def sift(
     prefilters: Sequence[Prefilter], queries: Spans, alphabet: Alphabet
 ) -> tuple[NDArray[np.bool_], Letters]:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from budwood.core.checkpoints import fingerprint
 from budwood.core.errors import InputError, some
-from budwood.core.sequences import Batch
+from budwood.core.sequences import Batch, Spans
 from budwood.core.weaving import pack_names
 from budwood.core.workers import ordered_map
 from budwood.formats.files import FilePath, describe
+from budwood.formats.table import format_row
 from budwood.jobs.placing.job import Job
 from budwood.jobs.placing.outcomes import PLACED, Outcomes, without_sequence
 from budwood.jobs.placing.rendering import render
@@ -91,29 +92,30 @@ class TableSamples:
             key, own = basis and fingerprint(basis, present, masses), store.within(named.prefix)
             writer = SampleWriter(job, Sample(named.name, counted, own, key, "counted"))
             if not writer.state.packs:
-                found = [keys[at] for at in present.tolist()], outcomes.take(present)
+                found = keys.take(present), outcomes.take(present)
                 writer.add(render(job, ids.take(present), *found, masses), 1)
             return writer.finish()
 
         tallies = ordered_map(share_out, range(len(self.samples)), run.means.workers.threads)
         return list(tallies), {"variants": asdict(self.variant_counts)}
 
-    def _read_variants(self, store: Store) -> tuple[list[bytes], Outcomes]:
+    def _read_variants(self, store: Store) -> tuple[Spans, Outcomes]:
         """Return keys and outcomes; those of the features without a sequence come last."""
         keys, records = [], []
         for arrays in frames(store, VARIANT_SPOOL, 4):
             keys += Batch(*arrays[:2]).texts()
             records += Batch(*arrays[2:]).texts()
         strays = len(self._strays)
-        return keys + [b""] * strays, Outcomes.of(records + [without_sequence()] * strays)
+        records += [without_sequence()] * strays
+        return Batch.join(keys + [b""] * strays).spans, Outcomes.of(records)
 
     def _write_filtered(self, store: Store, placed: NDArray[np.bool_]) -> None:
         """Keep the features that are tips of the grafted tree."""
         rows = self._table.counts.tocsr()
         with store.open(FILTERED_TABLE) as stream:
-            stream.write("\t".join(["#OTU ID", *self._table.samples]).encode() + b"\n")
+            stream.write(format_row(["#OTU ID", *self._table.samples]).encode())
             for row, name in compress(enumerate(self._table.features), placed):
                 own, cells = slice(*rows.indptr[row : row + 2]), ["0"] * len(self.samples)
                 for column, count in zip(rows.indices[own], rows.data[own], strict=True):
                     cells[column] = str(number(count))
-                stream.write("\t".join([name, *cells]).encode() + b"\n")
+                stream.write(format_row([name, *cells]).encode())

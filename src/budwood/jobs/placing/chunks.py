@@ -9,11 +9,13 @@ import numpy as np
 from budwood.core.mates import merge_mates
 from budwood.core.primers import primer_free_spans
 from budwood.core.sequences import Batch, Spans
-from budwood.core.weaving import as_bytes, weave
+from budwood.core.weaving import weave
 from budwood.formats.packed import PackedReads
 
 CHUNK = 1000  # Enough to hide a call's overhead, few enough to share a small input among threads.
 CHUNK_LETTERS = 2_000_000
+# Chunks grow after so many reads, since the reads of one share cache lines.
+_LARGE_INPUT, LARGEST_CHUNK = 20_000, 4000
 
 
 class Molecules(NamedTuple):
@@ -29,9 +31,9 @@ class Molecules(NamedTuple):
     def take(self, rows: np.ndarray) -> "Molecules":
         return Molecules(*(weave(side.spans.take(rows)) for side in self))
 
-    def keys(self) -> list[bytes]:
+    def keys(self) -> Batch:
         """Return each as the last two cells of a row of sequences.tsv."""
-        return as_bytes(weave(self.reads.spans, b"\t", self.mates.spans).spans)
+        return weave(self.reads.spans, b"\t", self.mates.spans)
 
 
 class Chunk(NamedTuple):
@@ -73,8 +75,10 @@ class Chunk(NamedTuple):
 
 def portions(packs: Iterable[PackedReads]) -> Iterator[PackedReads]:
     """Cut packs into parts of about equal size. Where the cuts fall depends on the input alone."""
+    done = 0
     for pack in packs:
         count, letters = len(pack.ids.start), int(pack.sequences.lengths.sum())
-        parts = min(count, max(-(-count // CHUNK), -(-letters // CHUNK_LETTERS)))
+        size, done = LARGEST_CHUNK if done >= _LARGE_INPUT else CHUNK, done + count
+        parts = min(count, max(-(-count // size), -(-letters // CHUNK_LETTERS)))
         for start, stop in pairwise(count * part // parts for part in range(parts + bool(parts))):
             yield pack.take(slice(start, stop))

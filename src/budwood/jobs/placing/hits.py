@@ -94,7 +94,7 @@ class HitSeeker:
         hits = np.empty(len(first), HIT)
         hits["read"], hits["marker"], hits["taxon"] = loci.query[first] // 2, marker, found.taxon
         hits["outcome"] = np.array(outcomes.records(), object)
-        hits["key"] = np.array(molecules.keys(), object)
+        hits["key"] = np.array(molecules.keys().texts(), object)
         hits["start"], hits["stop"] = pieces.take(first).extent(found.alignments.columns)
         hits["score"], hits["confidence"] = found.score, np.nan_to_num(found.confidence)
         hits["bases"] = found.sites * (1 if self._markers[marker].alphabet is DNA else 3)

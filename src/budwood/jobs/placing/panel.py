@@ -13,7 +13,7 @@ from budwood import __version__
 from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
 from budwood.core.taxonomy import Taxonomy
 from budwood.formats.names import folder_names
-from budwood.jobs.cache import build_once, look_up
+from budwood.jobs.cache import build_once, is_cached, look_up
 from budwood.jobs.listing import checksum_of
 from budwood.jobs.references import LoadedReference, Markers
 from budwood.reference.mixture import Catalogue, catalogue_taxa, with_twins
@@ -41,6 +41,8 @@ class Panel:
         self.names = [" ".join(marker.about.marker.split()) for marker in self.markers]
         self.is_single = len(self.markers) == 1
         self.is_labelled = all(marker.taxonomy is not None for marker in self.markers)
+        self.tips = sum(len(marker.tip_names) for marker in self.markers)
+        self.cells = sum(len(marker.tip_names) * marker.width for marker in self.markers)
         self.folders = [""]
         if not self.is_single:
             self.folders = [f"markers/{name}/" for name in folder_names(self.names)]
@@ -61,15 +63,22 @@ class Panel:
 
     @cached_property
     def finder(self) -> Finder:
-        versions = PREFILTER_VERSION, Catalogue._fields, __version__
-        key = checksum_of(self.about.checksum, repr(versions))[:32]
-        kept = self.markers[0].derived
+        key, kept = self._finder_key, self.markers[0].derived
         if key not in kept:
-            cells = sum(len(marker.tip_names) * marker.width for marker in self.markers)
-            large = cells > _WORTH_KEEPING
+            large = self.cells > _WORTH_KEEPING
             kept[key] = (look_up(key) or build_once(key, self._build)) if large else self._build()
         finder: Finder = kept[key]
         return finder
+
+    @property
+    def has_finder(self) -> bool:
+        """Tell whether it can be had without building it."""
+        return self._finder_key in self.markers[0].derived or is_cached(self._finder_key)
+
+    @property
+    def _finder_key(self) -> str:
+        versions = PREFILTER_VERSION, Catalogue._fields, __version__
+        return checksum_of(self.about.checksum, repr(versions))[:32]
 
     def _build(self) -> Finder:
         log.info("Building the prefilter for shotgun reads")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from budwood.core.alphabet import DNA
 from budwood.core.sequences import Batch, Spans
-from budwood.core.weaving import as_bytes, pack_names, weave
+from budwood.core.weaving import pack_names, weave
 from budwood.formats.jplace import format_records
 from budwood.jobs.placing.chunks import Chunk
 from budwood.jobs.placing.job import Job
@@ -22,8 +22,8 @@ class Placed(NamedTuple):
     """The queries that were placed on one marker's tree."""
 
     records: bytes | memoryview  # Of the jplace file.
-    ids: list[bytes]
-    keys: list[bytes]
+    ids: Batch
+    keys: Batch
 
 
 @dataclass
@@ -44,17 +44,17 @@ class Part:
         job: Job,
         marker: int,
         ids: Spans,
-        keys: list[bytes],
+        keys: Spans,
         outcomes: Outcomes,
         masses: NDArray[np.float64] | None = None,
     ) -> None:
         """Take only placed queries. Those with masses are in no grafted tree or alignment."""
-        if not keys:
+        if not len(outcomes.facts):
             return
-        records = format_records(ids, outcomes.placements, masses)
-        self.placed[marker] = Placed(job.packed(records), as_bytes(ids), keys)
+        records, names = format_records(ids, outcomes.placements, masses), weave(ids)
+        self.placed[marker] = Placed(job.packed(records), names, weave(keys))
         if masses is None and (job.options.graft or job.options.extended_alignment):
-            names, aligned = weave(ids), weave(outcomes.aligned)
+            aligned = weave(outcomes.aligned)
             arrays = names.data, names.offsets, outcomes.facts, aligned.data, aligned.offsets
             self.appended[job.panel.folders[marker] + PLACED_SPOOL] = frame(*arrays)
 
@@ -73,11 +73,11 @@ def examine_chunk(chunk: Chunk, job: Job, *, keeps_outcomes: bool = False) -> Pa
     merge = job.panel.markers[0].alphabet is DNA
     molecules, handling = chunk.molecules(merge=merge, trim=job.options.trim_primers)
     keys = molecules.keys()
-    outcomes = job.memo(molecules, keys)
-    part = render(job, chunk.ids.spans, keys, outcomes)
+    outcomes = job.memo(molecules, keys.spans)
+    part = render(job, chunk.ids.spans, keys.spans, outcomes)
     part.handling = handling
     if keeps_outcomes:
-        both = Batch.join(keys), Batch.join(outcomes.records())
+        both = keys, Batch.join(outcomes.records())
         part.appended[VARIANT_SPOOL] = frame(*(a for b in both for a in (b.data, b.offsets)))
     return part
 
@@ -85,19 +85,19 @@ def examine_chunk(chunk: Chunk, job: Job, *, keeps_outcomes: bool = False) -> Pa
 def render(
     job: Job,
     ids: Spans,
-    keys: list[bytes],
+    keys: Spans,
     outcomes: Outcomes,
     masses: NDArray[np.float64] | None = None,
 ) -> Part:
     """With masses, the table has a last column, `count`."""
     status = outcomes.facts["status"]
-    weights = np.ones(len(keys)) if masses is None else masses
+    weights = np.ones(len(status)) if masses is None else masses
     part = Part(statuses=np.bincount(status, weights, len(STATUSES)))
     ends = b"\n" if masses is None else pack_names([f"\t{number(m)}\n" for m in masses.tolist()])
     part.add_table(job, READS, weave(ids, outcomes.rows, ends))
-    if len(placed := np.flatnonzero(status == PLACED)) < len(keys):
-        ids, outcomes, weights = ids.take(placed), outcomes.take(placed), weights[placed]
-        keys = [keys[at] for at in placed.tolist()]
+    if len(placed := np.flatnonzero(status == PLACED)) < len(status):
+        ids, keys = ids.take(placed), keys.take(placed)
+        outcomes, weights = outcomes.take(placed), weights[placed]
     part.labels = outcomes.facts["taxon"].copy(), weights
     part.add_placed(job, 0, ids, keys, outcomes, None if masses is None else weights)
     return part

@@ -47,16 +47,21 @@ class Run:
 
     @classmethod
     def start(
-        cls, job: Job, means: Means, queries: Sequence[Queries], *, shows_model: bool = False
+        cls,
+        job: Job,
+        means: Means,
+        queries: Sequence[Queries],
+        *,
+        shows_model: bool,
+        afterwards: int = 0,
     ) -> "Run":
         """Do the costly set-up, say what will be used, and refuse what cannot fit in memory."""
         panel, workers = job.panel, means.workers
-        tips = sum(len(marker.tip_names) for marker in panel.markers)
         markers = "" if panel.is_single else f"{len(panel.markers)} markers, "
-        log.info("Reference: %s (%s%s tips)", panel.about.name, markers, f"{tips:,}")
+        log.info("Reference: %s (%s%s tips)", panel.about.name, markers, f"{panel.tips:,}")
         if shows_model:
             log.info("Model: %s", job.settings["reference"]["model"])
-        threads, memo_bytes = fit_in_memory(job, queries, workers.threads, means.memory)
+        threads, memo_bytes = fit_in_memory(job, queries, workers, means.memory, afterwards)
         if threads < workers.threads:
             log.info("Using %d of %d threads, to stay within the memory", threads, workers.threads)
             workers.threads = threads

@@ -23,7 +23,7 @@ from budwood.reference.prefilter import Prefilter, sift
 from budwood.reference.status import EMPTY, OFF_TARGET, PLACED, SHORT, TOO_SHORT, judge_letters
 
 # Hopeful reads are rare, so they wait until there are enough to share among the markers.
-_MOST_READS, _MOST_HOPEFUL, _MOST_LETTERS = 100_000, 2000, 1 << 20
+_MOST_READS, _MOST_HOPEFUL, _MOST_LETTERS = 200_000, 2000, 1 << 20
 _UNPLACED = [unplaced_row(status) for status in STATUSES]
 
 
@@ -91,7 +91,7 @@ def _search(alphabet: Alphabet, chunks: list[Chunk], job: Job) -> _Found:
     part.add_table(job, HITS, weave(ids.take(pieces["read"]), outcomes.rows, b"\t", places, b"\n"))
     for marker in np.unique(pieces["marker"]).tolist():
         own = np.flatnonzero(pieces["marker"] == marker)
-        keys = pieces["key"][own].tolist()
+        keys = Batch.join(pieces["key"][own].tolist()).spans
         part.add_placed(job, marker, _names(ids, pieces[own]), keys, outcomes.take(own))
     if hits.observations:
         part.appended[OBSERVED_SPOOL] = frame(*hits.observations)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from budwood.core.output import SEAL
+from budwood.core.weaving import as_names
 from budwood.formats.jplace import CLOSING
 from budwood.formats.kraken import format_kraken
 from budwood.formats.taxon_counts import TaxonCounts
@@ -18,7 +19,7 @@ from budwood.jobs.placing.spools import OBSERVED_SPOOL, PLACED_SPOOL, VARIANT_SP
 from budwood.jobs.placing.tally import Tally, rounded
 from budwood.jobs.placing.vetting import PlacedNames
 from budwood.jobs.results import ALIGNMENT, HITS, JPLACE, READS, TREE
-from budwood.jobs.run_tables import lines
+from budwood.jobs.run_tables import read_rows
 
 CHECKPOINT_SECONDS = 2.0  # The most work that a kill costs.
 
@@ -62,7 +63,8 @@ class SampleWriter:
         for name, size in self.state.sizes.items():
             self._store.write_at(name, size)
         for marker, folder in enumerate(self._folders):
-            self._logs[marker].recall(lines(self._store, folder + SEQUENCES + self._suffix))
+            for rows in read_rows(self._store, folder + SEQUENCES + self._suffix):
+                self._logs[marker].note(rows["sequence"]._replace(stop=rows["mate"].stop))
             if self._shotgun and self._sample.queries.unique_for:
                 from budwood.jobs.placing.extras import placed_names
 
@@ -74,11 +76,11 @@ class SampleWriter:
             self._append(name, content)
         for marker, (records, ids, keys) in part.placed.items():
             if self._shotgun:
-                self._names[marker].add([name.decode() for name in ids])
+                self._names[marker].add(as_names(ids.spans))
             folder, before = self._folders[marker], state.records[marker]
             separator = packed(b",\n" if before else b"\n")
             self._append(folder + JPLACE + self._suffix, separator, records)
-            listed = self._logs[marker].rows(before, ids, keys)
+            listed = self._logs[marker].rows(before, ids.spans, keys.spans)
             self._append(folder + SEQUENCES + self._suffix, packed(listed))
             state.records[marker] += len(ids)
         state.statuses += part.statuses

@@ -1,0 +1,1 @@
+"""Many reads, many samples, and a cluster."""
