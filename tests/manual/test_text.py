@@ -104,4 +104,5 @@ def test_the_map_of_layers_is_that_of_the_code():
     spans = [span.content for span in inline(page, "code_inline")]
     assert packages <= set(spans)
     paths = [span for span in spans if re.fullmatch(r"[\w/.]+\.py", span)]
-    assert not [path for path in paths if not (ROOT / "src/budwood" / path).exists()]
+    homes = (ROOT, ROOT / "src" / "budwood")
+    assert not [path for path in paths if not any((home / path).exists() for home in homes)]
