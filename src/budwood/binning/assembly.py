@@ -25,9 +25,9 @@ from budwood.kmers.room import Room
 from budwood.kmers.spectrum import Spectrum, TooManyWordsError, collect
 from budwood.kmers.tracing import Index, build_index, trace
 
-BYTES_AN_EDGE = 88  # At the peak, with the shares of memory that spills take.
+BYTES_AN_EDGE = 115  # At the peak, with the shares of memory that spills take.
 STEPS = ("counted", "read_correction", "min_count", *SHAPES, "near_copies", "ends", "kept")
-_MARGIN = 1.05  # So that the memory which a refusal names is enough.
+_MARGIN = 1.2  # So that the memory which a refusal names also holds the second graph.
 _NEGLIGIBLE = 5e-5  # With fewer errors, correction would change more true variants than errors.
 
 

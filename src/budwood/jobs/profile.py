@@ -126,8 +126,8 @@ def run_profile(
             for sample, tally in zip(design.samples, tallies, strict=True)
         }
         store.write_json(SEAL, record)
-        trees = (marker.prepare().tree for marker in panel.markers)
-        write_report(store, means.workers.threads, dict(zip(panel.names, trees, strict=True)))
+        trees = dict(zip(panel.names, (it.prepare().tree for it in panel.markers), strict=True))
+        write_report(store, means.workers.threads, trees, means.workers)
         for name, content in extras.items():
             store.write(name, content)
     if len(tallies) > 1:

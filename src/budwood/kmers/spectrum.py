@@ -1,5 +1,6 @@
 """The counted words that a graph is made of: totals in memory, counts by sample on demand."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from budwood.core.jit import kernel
 from budwood.core.sequences import gather, offsets_of
-from budwood.core.spill import Kept, fetch
+from budwood.core.spill import Kept, Spill, fetch
 from budwood.kmers.counting import Chunk, Counts, WordCounter
 from budwood.kmers.words import SCRAMBLE, TWO, reverse_complement
 
@@ -85,14 +86,14 @@ class Spectrum:
 def collect(counter: WordCounter, chunks: Sequence[Chunk], least: int, most_words: int) -> Spectrum:
     """Keep the words seen at least `least` times in all."""
     words, depths, parts, sampled, spill = [], [], [], [], counter.room.spill(1 / 32)
-    kept = distinct = occurrences = 0
+    slabs, kept, distinct, occurrences = Spill(sys.maxsize), 0, 0, 0  # Which the system gets back.
     for done, found in enumerate(counter.count(chunks, partial(_summarise, least)), 1):
         sampled.append([each[: max(_SAMPLED - distinct, 0)] for each in found.sampled])
         distinct += found.distinct
         occurrences += found.occurrences
         own, depth, *profiles = found.common
-        words.append(own)
-        depths.append(depth)
+        words.append(fetch(slabs.keep(own)))
+        depths.append(fetch(slabs.keep(depth)))
         parts.append(_Part(kept, *map(spill.keep, profiles)))
         kept += len(own)
         # Partitions are alike in size, so the first few foretell the whole.

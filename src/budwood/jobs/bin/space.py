@@ -55,5 +55,5 @@ def explaining_full_disk(*places: FilePath | None) -> Iterator[None]:
         if error.errno not in (ENOSPC, EDQUOT, EFBIG):
             raise
         where = " or ".join(str(place) for place in places if place) or gettempdir()
-        advice = "free some space or give --scratch a larger disk, and run the command again"
-        raise OSError(error.errno, f"{error.strerror} in {where}: {advice}") from error
+        advice = "--scratch can name a larger disk"
+        raise OSError(error.errno, f"{error.strerror} in {where} ({advice})") from error

@@ -12,6 +12,7 @@ from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_me
 from budwood.core.output import SEAL, adopt, check_unclaimed, replacing
 from budwood.core.spill import Spill
 from budwood.core.tree import Tree
+from budwood.core.workers import Workers
 from budwood.formats.files import FilePath
 from budwood.jobs.options import own_threads
 from budwood.jobs.parts import Lineages
@@ -74,12 +75,17 @@ def report(
     return folder / REPORT
 
 
-def write_report(store: Store, threads: int = 1, trees: Mapping[str, Tree] | None = None) -> None:
+def write_report(
+    store: Store,
+    threads: int = 1,
+    trees: Mapping[str, Tree] | None = None,
+    workers: Workers | None = None,
+) -> None:
     """Add the report to a run's files. For placed reads, `report_files` names what is written.
 
     A run that has the markers' `trees` at hand saves the time to parse them.
     """
-    for name, pieces in _make(store, {}, threads, trees).items():
+    for name, pieces in _make(store, {}, threads, trees, workers).items():
         with store.open(name) as file:
             file.writelines(_encoded(pieces))
 
@@ -135,7 +141,11 @@ def _of_jplace(
 
 
 def _make(
-    store: Store, metadata: Mapping[str, Any], threads: int, trees: Mapping[str, Tree] | None = None
+    store: Store,
+    metadata: Mapping[str, Any],
+    threads: int,
+    trees: Mapping[str, Tree] | None = None,
+    workers: Workers | None = None,
 ) -> Files:
     record = json.loads(store.read(SEAL))
     if (command := record["command"]) in VIEWS:
@@ -143,7 +153,7 @@ def _make(
         return {REPORT: format_page(f"budwood {command}", command, data)}
     if command not in ("place", "profile", "demo"):
         raise InputError(f"{store.folder}: there is no report for the result of {command!r}")
-    studies = read_studies(store, record, trees or {}, Spill())
+    studies = read_studies(store, record, trees or {}, Spill(), workers)
     if "samples" in record:
         composition = from_profile(store, list(record["samples"]))
     else:

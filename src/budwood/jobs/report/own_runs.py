@@ -1,58 +1,71 @@
 """Read the placements of a run of `place` or `profile`, a block of reads at a time."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from budwood.core.hashing import hash_texts
-from budwood.core.sequences import Batch, Spans, offsets_of
+from budwood.core.output import SEAL
 from budwood.core.spill import Kept, Spill
 from budwood.core.tree import Tree
-from budwood.core.weaving import pack_names, weave
-from budwood.formats.jplace import FIELDS
-from budwood.formats.newick import parse_tagged_newick
-from budwood.formats.number_rows import parse_joined
+from budwood.core.weaving import pack_names
+from budwood.core.workers import Workers
 from budwood.jobs.keepsakes import SEQUENCES
-from budwood.jobs.report.parts import VARIANT, Variants, pool
+from budwood.jobs.report.parts import Variants
+from budwood.jobs.report.records import RecordReader
 from budwood.jobs.report.study import Letters, Study
 from budwood.jobs.results import JPLACE
 from budwood.jobs.run_tables import (
     Numbering,
-    Rows,
     find,
-    line_blocks,
     placed_rows,
     read_rows,
     tip_rows,
 )
 from budwood.jobs.store import Store
-from budwood.placement.paths import Nodes, Paths
+from budwood.placement.paths import Nodes
 
-_OPENING_END = b'\n"placements":[\n'
-_BEFORE_ROWS, _AFTER_ROWS = len('{"p":[['), len("]],")
-_NEWLINE, _QUOTE = b'\n"'
+_MOST_SENT = 1_000_000  # Reads of a sample that a worker returns at once.
+_Block = tuple[str, Variants, bool]  # Its marker, and whether its rows have counts.
 
 
 def read_studies(
-    store: Store, record: Mapping[str, Any], trees: Mapping[str, Tree], spill: Spill
+    store: Store,
+    record: Mapping[str, Any],
+    trees: Mapping[str, Tree],
+    spill: Spill,
+    workers: Workers | None = None,
 ) -> list[Study]:
-    """Return one for each marker. A marker's tree is parsed unless it is among `trees`."""
+    """Return one for each marker. A marker's tree is parsed unless it is among `trees`.
+
+    Given all trees, a cluster's `workers` read the samples that they see.
+    """
     stores = [store.within(about["folder"]) for about in record.get("samples", {}).values()]
     stores = stores or [store]
     files = record.get("placements") or {" ".join(record["reference"]["marker"].split()): JPLACE}
     lineages, counted = Numbering(), False
-    readers = {marker: _Reader(name, lineages, trees.get(marker)) for marker, name in files.items()}
+    readers = {
+        marker: RecordReader(name, lineages, trees.get(marker)) for marker, name in files.items()
+    }
+    elsewhere: Iterable[tuple[list[str], list[_Block]] | None] = [None] * len(stores)
+    if workers and workers.remote and store.folder and len(stores) > 1:
+        for marker, reader in readers.items():
+            reader.set_tree(trees[marker])
+        sizes = (about["placed"] for about in record["samples"].values())
+        whole = (
+            replace(own, folder=store.folder.absolute()) if size <= _MOST_SENT else None
+            for own, size in zip(stores, sizes, strict=True)
+        )
+        elsewhere = workers.map(_read_whole, readers, whole)
     blocks: dict[str, list[Kept]] = {marker: [] for marker in files}
-    for sample, own in enumerate(stores):
-        for reader in readers.values():
-            reader.start(own)
-        for marker, rows in placed_rows(own):
-            block, counted = readers[marker].read(rows), "count" in rows.columns
-            block["sample"] = sample
+    for sample, (own, found) in enumerate(zip(stores, elsewhere, strict=True)):
+        numbers = lineages.of(pack_names(found[0])) if found else None
+        for marker, block, has_counts in found[1] if found else _read_sample(readers, own):
+            if numbers is not None:
+                block["lineage"] = numbers[block["lineage"]]
+            block["sample"], counted = sample, has_counts
             blocks[marker].append(spill.keep(block))
     tips = _tip_lineages(store)
     return [
@@ -65,6 +78,24 @@ def read_studies(
     ]
 
 
+def _read_sample(readers: Mapping[str, RecordReader], store: Store) -> Iterator[_Block]:
+    for reader in readers.values():
+        reader.start(store)
+    for marker, rows in placed_rows(store):
+        yield marker, readers[marker].read(rows), "count" in rows.columns
+
+
+def _read_whole(
+    readers: Mapping[str, RecordReader], store: Store | None
+) -> tuple[list[str], list[_Block]] | None:
+    """On a worker, return a sample's blocks, and the lineages that their numbers stand for."""
+    if store is None or SEAL not in store:
+        return None
+    lineages = Numbering()
+    own = {marker: reader.numbering(lineages) for marker, reader in readers.items()}
+    return lineages.texts, list(_read_sample(own, store))
+
+
 def _tip_lineages(store: Store) -> dict[str, list[str]]:
     """Tips that have one lineage share its text."""
     lineages, found = Numbering(), dict[str, list[str]]()
@@ -72,106 +103,6 @@ def _tip_lineages(store: Store) -> dict[str, list[str]]:
         numbers = lineages.of(rows["lineage"]).tolist()
         found.setdefault(marker, []).extend(map(lineages.texts.__getitem__, numbers))
     return found
-
-
-class _Reader:
-    """Walks through one marker's jplace files in step with reads.tsv.
-
-    budwood writes a record a line, so identical placements are parsed once.
-    """
-
-    def __init__(self, name: str, lineages: Numbering, tree: Tree | None) -> None:
-        self._name, self._lineages, self._tree = name, lineages, tree
-        self.paths: Paths | None = None
-
-    def start(self, store: Store) -> None:
-        """Go on to the next sample. Its file stays shut until it is needed, if ever."""
-        self._done, self._records = 0, self._read_file(store)
-        self._waiting = Batch.join([]).spans
-
-    def read(self, rows: Rows) -> Variants:
-        blocks, done = [], 0
-        while done < len(rows):
-            if not len(self._waiting.start):
-                if (texts := next(self._records, None)) is None:
-                    raise ValueError(f"{self._name} has too few records")
-                self._waiting = texts
-            size = min(len(self._waiting.start), len(rows) - done)
-            own = rows.take(np.arange(done, done + size))
-            blocks.append(self._read_records(own, self._waiting.take(slice(size))).view(np.uint8))
-            self._waiting, done = self._waiting.take(slice(size, None)), done + size
-        return np.concatenate(blocks).view(VARIANT)
-
-    def _read_file(self, store: Store) -> Iterator[Spans]:
-        """Yield the text of each record's rows."""
-        blocks, opening = line_blocks(store, self._name), bytearray()
-        for block in blocks:
-            before, found, rest = (b"\n" + block).partition(_OPENING_END)
-            if not (self.paths or self._tree):
-                opening += before
-            if found:
-                break
-        else:
-            return
-        if self.paths is None:
-            self._set_tree(
-                self._tree or parse_tagged_newick(json.loads(opening[:-1] + b"}")["tree"])[0]
-            )
-        del opening, before
-        yield from map(_row_texts, chain([bytearray(rest)], blocks))
-
-    def _set_tree(self, tree: Tree) -> None:
-        self.paths = Paths(tree)
-        hashes = hash_texts(pack_names(tree.tip_names))
-        self._tip_rows = np.argsort(hashes)
-        self._tip_hashes = hashes[self._tip_rows]
-
-    def _read_records(self, rows: Rows, texts: Spans) -> Variants:
-        size, counted = len(rows), "count" in rows.columns
-        records = np.zeros(size, VARIANT)
-        # A count table's features stay apart even where they are placed alike.
-        records["key"] = hash_texts(texts) + 3 * hash_texts(rows["id" if counted else "lineage"])
-        records["mass"] = rows.numbers("count") if counted else 1
-        records["record"] = np.arange(size)
-        block = pool(records)[0]
-        rows = rows.take(block["record"])
-        self._read_placements(block, texts.take(block["record"]))
-        block["lineage"] = self._lineages.of(rows["lineage"])
-        block["nearest"] = self._rows_of_tips(rows["nearest_tip"])
-        block["distance"] = rows.numbers("tip_distance")
-        block["record"] += self._done + 1
-        self._done += size
-        return block
-
-    def _rows_of_tips(self, names: Spans) -> Nodes:
-        hashes = hash_texts(names)
-        at = np.searchsorted(self._tip_hashes[:-1], hashes)
-        if (self._tip_hashes[at] != hashes).any():
-            raise ValueError(f"a nearest tip is not in the tree of {self._name}")
-        return self._tip_rows[at]
-
-    def _read_placements(self, block: Variants, texts: Spans) -> None:
-        assert self.paths
-        parsed = parse_joined(weave(texts, b";").data, len(block), len(FIELDS))
-        if parsed is None:
-            raise ValueError(f"a placement in {self._name} is not a row of plain numbers")
-        (edge, _, weight, distal, pendant), offsets = parsed[0].T.copy(), offsets_of(parsed[1])
-        if not 0 <= edge.min() <= edge.max() < len(self.paths.tree):
-            raise ValueError(f"a placement in {self._name} is on an edge that the tree lacks")
-        block["spread"] = self.paths.spread(offsets, edge, distal, weight)
-        best = offsets[:-1]
-        block["edge"], block["weight"] = edge[best], weight[best]
-        block["distal"], block["pendant"] = distal[best], pendant[best]
-
-
-def _row_texts(lines: bytearray) -> Spans:
-    """The file's last line is too short to be a record."""
-    text = np.frombuffer(lines, np.uint8)
-    ends, quotes = np.flatnonzero(text == _NEWLINE), np.flatnonzero(text == _QUOTE)
-    start = np.append(0, ends + 1)[:-1] + _BEFORE_ROWS
-    start = start[start < ends]
-    stop = quotes[np.searchsorted(quotes, start)] - _AFTER_ROWS
-    return Spans(text, start, np.maximum(stop, start))
 
 
 def _fetch(
