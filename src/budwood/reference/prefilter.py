@@ -13,7 +13,19 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import COMPLEMENT, DNA, GAP, INVALID, UNKNOWN, Alphabet
 from budwood.core.jit import kernel, routine, subkernel
 from budwood.core.sequences import Spans, offsets_of
-from budwood.core.simd import LANES, item, largest, load, maximum, prefetch, splat, where, window
+from budwood.core.simd import (
+    LANES,
+    bits,
+    item,
+    largest,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    where,
+    window,
+)
 from budwood.core.translation import CODONS, codon
 from budwood.reference.seeds import (
     END_OF_TIP,
@@ -23,6 +35,7 @@ from budwood.reference.seeds import (
     NO_LETTER,
     NUCLEOTIDE,
     NUCLEOTIDE_SPAN,
+    OVERRUN,
     PROTEIN,
     SIDE,
     TILE,
@@ -47,6 +60,7 @@ _SCORES = np.array([[3, -4, -8, 66], [6, -3, -6, 51], [6, -3, -12, 48]], np.int1
 _FOR_A_LONGER_SEED = 4  # A larger reference has more chance matches.
 _DROP = 24  # An extension ends this far below its best.
 _REACH = 200  # Letters on either side of a seed.
+_WORD, (_A, _C, _G, _T) = 32, b"ACGT"
 _PAD = 2 * LANES
 _BAND = np.where(np.arange(LANES) == LANES // 2, 0, -1000).astype(np.int16)
 _FLANK = 300  # Kept around where a marker should lie, with a share of its length for indels.
@@ -158,7 +172,7 @@ def _scan(
     count, longest = len(queries.start), int((queries.stop - queries.start).max(initial=0))
     letters = Letters(np.empty(count, np.int64), np.empty(count, np.int64))
     work = _Work(
-        np.empty(longest + TILE, np.uint8),
+        np.empty(longest + TILE + OVERRUN, np.uint8),
         np.zeros(count + 1, np.int64),
         np.empty((2, longest + 2 * _PAD), np.uint8),
         *seed_room(),
@@ -236,7 +250,16 @@ def _encode(
     """Write a query's codes from `start` on, without gaps; return where they stop."""
     text, origin = queries.text, queries.start[query]
     length, highest = queries.stop[query] - origin, 0
-    for at in range(length):
+    plain = length >= _WORD and item(encoding, _T) == 3
+    for at in range(0, length if plain else 0, _WORD):  # Most reads are nothing but A, C, G and T.
+        piece = min(at, length - _WORD)
+        upper = load(text, origin + piece, _WORD) & 0xDF
+        plain &= (
+            bits(upper == _A) | bits(upper == _C) | bits(upper == _G) | bits(upper == _T)
+            == (1 << _WORD) - 1
+        )
+        store(codes, start + piece, (upper >> 1 ^ upper >> 2) & 3)
+    for at in range(0 if plain else length):
         code = item(encoding, item(text, origin + at))
         codes[np.uint64(start + at)], highest = code, highest | code + 2
     stop, unknown, invalid = start + length, 0, 0

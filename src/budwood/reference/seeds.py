@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import COMPLEMENT, N_CODES, UNKNOWN
 from budwood.core.alphabet import PROTEIN as RESIDUES
 from budwood.core.jit import kernel, routine, subkernel
-from budwood.core.simd import item, prefetch
+from budwood.core.simd import LANES, convert, item, load, minimum, prefetch, splat, store, where
 from budwood.core.translation import CODONS
 
 NUCLEOTIDE, TRANSLATED, PROTEIN = range(3)  # How a query is read.
@@ -21,9 +21,9 @@ TILE = 4096  # Seeds are listed for this many positions at a time.
 FIELDS = HASH, SIDE, MIDDLE, LAST = range(4)  # Where its middle letter starts, and where it ends.
 NO_LETTER, END_OF_TIP = 254, 255  # In the text; neither equals a query's letter.
 NUCLEOTIDE_SPAN = 23
+OVERRUN = 2 * LANES  # Codes past the last may be read.
 
-_SPACED = sum(0xF << 6 * codon for codon in range(8))
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MIXER = 0x9E3779B97F4A7C15 - 2**64
 _LIKE = np.arange(N_CODES)  # By code: the residue that stands for it.
 for _group in ("ILVM", "KR", "DE", "FY", "ST"):
     _LIKE[RESIDUES.codes[list(_group.encode())]] = RESIDUES.codes[ord(_group[0])]
@@ -33,6 +33,7 @@ _FORWARD, _BACKWARD = (
     for bases in (_BASES, COMPLEMENT[_BASES[::-1]])
 )
 _AHEAD = 48  # Words; the filter is fetched this early.
+_ROW = 2 * TILE + 2 * _AHEAD  # Working memory has a row of words, and two for what they lead to.
 _MOST_LOAD = 0.7
 _BITS_FOR_EACH_SEED = 12  # In the Bloom filter, or up to twice as many.
 
@@ -44,19 +45,20 @@ class Seeds(NamedTuple):
 
 
 @subkernel
-def _hash(word: int) -> Any:
-    return np.int64(np.uint64(word) * _MIXER >> np.uint64(32))
+def _hash(word: Any) -> Any:
+    return word * _MIXER >> 32 & 0xFFFFFFFF
 
 
 @subkernel
-def _pattern(hashed: int) -> int:
-    """Three bits of a word; the top of the hash chooses the word."""
-    return 1 << (hashed & 63) | 1 << (hashed >> 6 & 63) | 1 << (hashed * 0x2545F491 >> 26 & 63)
+def _pattern(hashed: Any, one: Any) -> Any:
+    """Three bits of a word; the top of the hash chooses the word. Takes numbers or vectors."""
+    third = hashed * 0x2545F491 >> 26
+    return one << (hashed & 63) | one << (hashed >> 6 & 63) | one << (third & 63)
 
 
 def seed_room() -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Return working memory for `list_seeds`: for all words, and for those that it finds."""
-    return np.zeros(2 * TILE + _AHEAD, np.int64), np.empty((2 * TILE, len(FIELDS)), np.int64)
+    return np.zeros(3 * _ROW, np.int64), np.empty((2 * TILE, len(FIELDS)), np.int64)
 
 
 @subkernel
@@ -83,12 +85,19 @@ def list_seeds(
     reach = reach_of(span, reading)
     first, count = max(start, reach), 0
     both = np.int64(reading == TRANSLATED)
-    _hash_words(span, reading, codes, first - reach, first, stop, words)
+    if reading == NUCLEOTIDE:
+        _hash_spaced(codes, first - reach, stop - first, words)
+    else:
+        _hash_peptides(span, reading, codes, first - reach, first, stop, words)
+    for at in range(0, (stop - first) << both, LANES):
+        hashes = load(words, at, LANES) >> 1
+        store(words, _ROW + at, hashes * len(bloom) >> 32)
+        store(words, 2 * _ROW + at, _pattern(hashes, splat(np.int64(1), LANES)))
     for at in range((stop - first) << both):
-        prefetch(bloom, (item(words, at + _AHEAD) >> 1) * len(bloom) >> 32)
-        hashed, side = item(words, at) >> 1, item(words, at) & 1
-        pattern = _pattern(hashed)
-        if item(bloom, hashed * len(bloom) >> 32) & pattern == pattern:
+        prefetch(bloom, item(words, _ROW + _AHEAD + at))
+        pattern = item(words, 2 * _ROW + at)
+        if item(bloom, item(words, _ROW + at)) & pattern == pattern:
+            hashed, side = item(words, at) >> 1, item(words, at) & 1
             last, before = first + (at >> both), span // 2 * (1 + 2 * both)
             found[count, HASH], found[count, SIDE], found[count, LAST] = hashed, side, last
             found[count, MIDDLE] = last - 2 - before if both & side else last - reach + before
@@ -97,7 +106,31 @@ def list_seeds(
 
 
 @subkernel
-def _hash_words(
+def _hash_spaced(
+    codes: NDArray[np.uint8], origin: int, count: int, words: NDArray[np.int64]
+) -> None:
+    """Write hash << 1 | side. A seed is four pieces, each of two bases from two codons."""
+    for at in range(0, count + 18 if count > 0 else 0, LANES):
+        a, b = _bases(codes, origin + at), _bases(codes, origin + at + 1)
+        c, d = _bases(codes, origin + at + 3), _bases(codes, origin + at + 4)
+        store(words, _ROW + at, convert(a << 8 | b << 6 | c << 2 | d, np.int64))
+        store(words, 2 * _ROW + at, convert((d << 8 | c << 6 | b << 2 | a) ^ 0x3CF, np.int64))
+    for at in range(0, count, LANES):
+        own = other = splat(np.int64(0), LANES)
+        for piece in range(4):
+            own = own << 12 | load(words, _ROW + at + 6 * piece, LANES)
+            other = other << 12 | load(words, 2 * _ROW + at + 18 - 6 * piece, LANES)
+        hashed = _hash(minimum(own, other)) << 1
+        store(words, at, where(other < own, hashed | 1, hashed))
+
+
+@subkernel
+def _bases(codes: NDArray[np.uint8], at: int) -> Any:
+    return convert(load(codes, at, LANES) & 3, np.int16)
+
+
+@subkernel
+def _hash_peptides(
     span: int,
     reading: int,
     codes: NDArray[np.uint8],
@@ -109,13 +142,7 @@ def _hash_words(
     """Write hash << 1 | side. Words before `first` are incomplete, and are written over."""
     word = back = 0
     mask, top = (1 << 5 * span) - 1, 5 * span - 5
-    if reading == NUCLEOTIDE:
-        for at in range(origin, stop):
-            base = item(codes, at) & 3
-            word, back = word << 2 | base, back >> 2 | (3 - base) << 2 * NUCLEOTIDE_SPAN - 2
-            own, other = word & _SPACED, back & _SPACED
-            words[np.uint64(max(at - first, 0))] = _hash(min(own, other)) << 1 | (other < own)
-    elif reading == PROTEIN:
+    if reading == PROTEIN:
         for at in range(origin, stop):
             word = (word << 5 | item(_LIKE, item(codes, at))) & mask
             words[np.uint64(max(at - first, 0))] = _hash(word) << 1
@@ -149,7 +176,8 @@ def slot_of(table: NDArray[np.int64], hashed: int) -> int:
 def index_seeds(text: NDArray[np.uint8], reading: int, span: int, spacing: int) -> Seeds:
     """Note where each seed first occurs. A seed within `spacing` of a noted one is left out."""
     table, used, step = np.zeros(0, np.int64), 0, 64 * TILE
-    codes, room = np.minimum(text, UNKNOWN), seed_room()
+    codes, room = np.zeros(len(text) + OVERRUN, np.uint8), seed_room()
+    np.minimum(text, UNKNOWN, out=codes[: len(text)])
     for start in range(0, len(text), step):
         stop = min(start + step, len(text))
         if used + stop - start > _MOST_LOAD * len(table):
@@ -214,5 +242,5 @@ def _rebuilt(
         if entry:
             hashed = entry >> 32 & 0xFFFFFFFF
             table[slot_of(table, hashed)] = entry
-            bloom[hashed * words >> 32] |= _pattern(hashed)
+            bloom[hashed * words >> 32] |= _pattern(hashed, np.int64(1))
     return table, bloom
