@@ -14,7 +14,8 @@ from benchmarks.communities import Community, communities, current_genus, true_g
 from benchmarks.process import Cost, emptied, run
 from benchmarks.report import Check, Report, table
 from benchmarks.tables import read_table
-from budwood.formats.newick import format_newick, read_newick
+from budwood.formats.newick import format_newick
+from budwood.formats.tree_files import read_tree
 
 COMMON = 0.02  # Of the reads.
 
@@ -63,7 +64,7 @@ def _trials(bench: Bench, mock: Community) -> Iterator[tuple[str, int, float, in
 
 def _profile(folder: Path, kept: set[str], mock: Community) -> Cost:
     """The ranking uses no labels, so every tip gets the same lineage."""
-    whole = read_newick(refseq.FOLDER / "tree.nwk.gz")
+    whole = read_tree(refseq.FOLDER / "tree.nwk.gz")
     tree = whole.keep_tips(np.array([tip in kept for tip in whole.tip_names]))[0]
     alignment = fasta.write(
         folder / "ref.fasta", {tip: refseq.rows()[tip] for tip in tree.tip_names}

@@ -11,7 +11,8 @@ from benchmarks.trees.classic_peers import TREE
 from benchmarks.trees.classic_product import arrays, infer, rows_for, timed
 from benchmarks.trees.search_data import ALIGNMENT, empirical, simulated
 from budwood.core.tree import Tree
-from budwood.formats.newick import parse_newick, read_newick
+from budwood.formats.newick import parse_newick
+from budwood.formats.tree_files import read_tree
 from budwood.inference.parsimony import parsimony_score
 from budwood.inference.parsimony_exact import infer_parsimony
 from budwood.inference.splits import Splits, difference
@@ -50,7 +51,7 @@ def parsimony(bench: Bench) -> Report:
 def _searched(bench: Bench, data: Path) -> tuple:
     ours, theirs = infer(bench, data, "--method", "parsimony"), peers.phylip(bench, data, "dnapars")
     names, codes, alphabet = arrays(data)
-    tree = read_newick(ours.folder / TREE)
+    tree = read_tree(ours.folder / TREE)
     length = parsimony_score(tree, rows_for(tree, names, codes), alphabet)
     infer_parsimony(names[:5], codes[:5], alphabet)  # Loads the kernels.
     seconds = timed(infer_parsimony, names, codes, alphabet)[1]
@@ -92,7 +93,7 @@ def joining(bench: Bench) -> Report:
         data = simulated(bench, "dna", taxa)
         ours = infer(bench, data, "--method", "nj", "--distance", "p")
         theirs = peers.quicktree(bench, data)
-        apart = difference(read_newick(theirs.folder / TREE), read_newick(ours.folder / TREE))
+        apart = difference(read_tree(theirs.folder / TREE), read_tree(ours.folder / TREE))
         rows.append((taxa, apart.missed, ours.cost.cpu, theirs.cost.cpu, ours.cost.megabytes))
     _, missed, our_seconds, their_seconds, _ = rows[-1]
     checks = [

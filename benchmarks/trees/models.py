@@ -16,7 +16,8 @@ from benchmarks.trees.classic_product import arrays, rows_for, timed
 from benchmarks.trees.search_data import ALIGNMENT, empirical, simulated
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.tree import Tree
-from budwood.formats.newick import format_newick, read_newick
+from budwood.formats.newick import format_newick
+from budwood.formats.tree_files import read_tree
 from budwood.inference.model_choice import Candidate, choose_model
 from budwood.inference.packing import Codes
 from budwood.inference.parsimony_search import starting_tree
@@ -60,7 +61,7 @@ def _fixed_tree(data: Path) -> tuple[Tree, Codes, Path]:
     if not path.exists():
         tree = starting_tree(names, codes, alphabet)[0]
         path.write_text(format_newick(tree.with_lengths(np.maximum(tree.length, 1e-4))))
-    tree = read_newick(path)
+    tree = read_tree(path)
     return tree, rows_for(tree, names, codes), path
 
 

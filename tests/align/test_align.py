@@ -15,7 +15,7 @@ from world import bases, fasta, table, turn
 import budwood
 from budwood import align, compare_alignments
 from budwood.formats.alignment import read_alignment
-from budwood.formats.newick import read_newick
+from budwood.formats.tree_files import read_tree
 from budwood.inference.splits import difference
 
 
@@ -179,7 +179,7 @@ def test_names_and_descriptions_are_kept(genes, command):
     fasta(Path("my é (1).fa"), zip(headers, genes.sequences.values(), strict=False))
     printed = command("align", "my é (1).fa", "--tree-out", "t.nwk", "--masked-out", "m.phy.gz")
     assert printed.out.splitlines()[::2] == [f">{header}" for header in headers]
-    assert sorted(read_newick("t.nwk").tip_names) == sorted(names)
+    assert sorted(read_tree("t.nwk").tip_names) == sorted(names)
     assert read_alignment("m.phy.gz")[0] == names
 
 

@@ -12,7 +12,7 @@ import budwood
 from budwood.core.alphabet import PROTEIN
 from budwood.formats.alignment import read_alignment
 from budwood.formats.lineages import read_lineages
-from budwood.formats.newick import read_newick
+from budwood.formats.tree_files import read_tree
 from budwood.jobs.build import assembling
 
 
@@ -31,7 +31,7 @@ def splits(tree, names):
 
 
 def tree_of(result):
-    return read_newick(Path(result) / "tree.nwk.gz")
+    return read_tree(Path(result) / "tree.nwk.gz")
 
 
 def labels(world, reference):

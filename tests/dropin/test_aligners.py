@@ -6,7 +6,7 @@ from world import fasta
 
 import budwood
 from budwood.dropin import pasta
-from budwood.formats.newick import read_newick
+from budwood.formats.tree_files import read_tree
 
 
 def records(path):
@@ -51,7 +51,7 @@ def test_upp_makes_a_backbone_of_the_full_lengths(runs, genes, world, choice):
     assert letters(records("out/x_alignment.fasta")) == given
     backbone, masked = records("out/x_pasta.fasta"), records("out/x_alignment_masked.fasta")
     assert backbone == {name: masked[name] for name in genes}
-    assert sorted(read_newick("out/x_pasta.fasttree").tip_names) == sorted(genes)
+    assert sorted(read_tree("out/x_pasta.fasttree").tip_names) == sorted(genes)
 
 
 def test_pasta_writes_its_files_and_never_over_them(runs, genes):
@@ -61,7 +61,7 @@ def test_pasta_writes_its_files_and_never_over_them(runs, genes):
     assert letters(rows) == letters(genes)
     numbered = ({f"s{at}": each[name] for at, name in enumerate(genes)} for each in (genes, rows))
     assert budwood.compare_alignments(*numbered).error < 0.05
-    assert sorted(read_newick("in/pastajob.tre").tip_names) == sorted(genes)
+    assert sorted(read_tree("in/pastajob.tre").tip_names) == sorted(genes)
     assert float(Path("in/pastajob.score.txt").read_text()) < 0
     told = re.search("Writing resulting tree to (.*)", Path("in/pastajob.out.txt").read_text())
     assert Path(told[1]).samefile("in/pastajob.tre")

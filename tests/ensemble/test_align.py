@@ -13,7 +13,7 @@ from budwood.ensemble.decompose import centroid_subsets
 from budwood.ensemble.ensemble import build_ensemble
 from budwood.ensemble.viterbi import BIT, fill, new_matrix
 from budwood.formats.alignment import read_alignment
-from budwood.formats.newick import read_newick
+from budwood.formats.tree_files import read_tree
 
 KINDS = {  # Alphabet, columns, mean branch length, gamma shape.
     "conserved": (DNA, 1000, 0.015, 0.5),
@@ -276,7 +276,7 @@ def test_columns_are_in_order_on_any_reference(tips, width, gaps, size, seed):
 
 def test_real_reads_land_in_their_true_columns(shared):
     folder = shared / "placement/16s-gold"
-    tree = read_newick(folder / "ref.nwk")
+    tree = read_tree(folder / "ref.nwk")
     rows = dict(zip(*read_alignment(folder / "ref.fasta.gz"), strict=True))
     alignment = DNA.encode(np.array([rows[name] for name in tree.tip_names]))
     reads = DNA.encode(read_alignment(folder / "reads.aln.fasta.gz")[1])

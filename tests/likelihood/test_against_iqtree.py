@@ -9,7 +9,8 @@ import pytest
 from support import evolve, random_tree, text
 
 from budwood.core.alphabet import DNA, PROTEIN
-from budwood.formats.newick import format_newick, read_newick
+from budwood.formats.newick import format_newick
+from budwood.formats.tree_files import read_tree
 from budwood.likelihood.fit import fit
 from budwood.likelihood.matrices import find_matrix, matrix_names
 from budwood.likelihood.pruning import log_likelihood
@@ -72,7 +73,7 @@ def test_likelihood_is_iqtrees(ours, theirs, tmp_path):
 )
 def test_its_report_is_read_and_its_fit_is_matched(name, alphabet, tmp_path):
     tree, alignment, expected = run_iqtree(tmp_path, alphabet, name)
-    theirs = read_newick(tmp_path / "a.treefile")
+    theirs = read_tree(tmp_path / "a.treefile")
     rows = alignment[[tree.tip_names.index(tip) for tip in theirs.tip_names]]
     read = resolve_model(tmp_path / "a.iqtree").model
     assert log_likelihood(theirs, rows, read) == pytest.approx(expected, abs=0.02)

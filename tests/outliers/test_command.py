@@ -10,7 +10,7 @@ from world import fasta
 
 import budwood
 from budwood.core.alphabet import PROTEIN
-from budwood.formats.newick import read_newick
+from budwood.formats.tree_files import read_tree
 
 STAR = "(" + "".join(f"t{at}:0.1," for at in range(30)) + "long:5,out:2);\n"
 
@@ -118,7 +118,7 @@ def test_only_the_long_branch_is_flagged(run):
     assert flagged(table) == ["long"]
     assert (table[-2]["score"], table[-2]["threshold"]) == ("5", "0.4")
     assert (table[-1]["score"], table[-1]["reason"]) == ("2", "outgroup")
-    assert len(read_newick("clean.nwk").tips) == 31
+    assert len(read_tree("clean.nwk").tips) == 31
     assert flagged(run("star.nwk")) == ["long", "out"]
 
 

@@ -10,8 +10,8 @@ import skbio
 from support import tip_distances
 
 import budwood
-from budwood.formats.newick import parse_newick, read_newick
-from budwood.formats.tree_files import parse_trees
+from budwood.formats.newick import parse_newick
+from budwood.formats.tree_files import parse_trees, read_tree
 
 METHODS = {
     "ml": [],
@@ -80,7 +80,7 @@ def test_a_matrix_that_epa_ng_lacks_is_spelt_out():
 
 @pytest.mark.parametrize("method", ["nj", "bme"])
 def test_an_additive_matrix_gives_its_tree(rows, method):
-    expected = tip_distances(read_newick("true.nwk"))
+    expected = tip_distances(read_tree("true.nwk"))
     values = np.array([[expected[a, b] for b in rows] for a in rows])
     values = (values + values.T) / 2
     skbio.DistanceMatrix(values, list(rows)).write("d.tsv")
@@ -145,7 +145,7 @@ def test_bootstrap_is_the_share_of_its_trees(run, saved, rows, method):
     run(*words, "-o", "b", "--threads", 1)
     assert run(*words, "--threads", 3).out == Path("b").read_text()
     options = {"schema": "newick", "rooting": "force-unrooted"}
-    others, tree = dendropy.TreeList.get(path="b.trees", **options), read_newick("b")
+    others, tree = dendropy.TreeList.get(path="b.trees", **options), read_tree("b")
     assert len(others) == 10
     for label, start, stop in zip(tree.labels, *tree.tip_span, strict=True):
         if 1 < stop - start < 7:

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from budwood.core.errors import InputError, some
 from budwood.core.tree import Tree
-from budwood.formats.files import FilePath, naming, read_text
 
 _NOTES = r"\s*+(?:\[[^\]]*+\]\s*+)*+"  # White space and comments.
 _NODE = rf"""
@@ -33,15 +32,6 @@ _DECIMAL_COMMA = re.compile(r":\s*+-?\d++,\d++(?:[eE][-+]?\d++)?\s*+")
 _NEEDS_QUOTES = r"""[\s()\[\]{}',:;="\\]"""
 _MOST_NODES = 50_000_000
 _WRITTEN_AT_ONCE = 1 << 16  # Nodes.
-
-
-def read_newick(path: FilePath) -> Tree:
-    """Read a file of one tree, whose tips have distinct names."""
-    text = read_text(path)
-    with naming(path):
-        tree = parse_newick(text)
-        check_tip_names(tree)
-    return tree
 
 
 def check_tip_names(tree: Tree) -> None:
