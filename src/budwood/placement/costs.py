@@ -13,8 +13,8 @@ from budwood.core import simd
 from budwood.core.jit import kernel, subkernel
 from budwood.core.sequences import offsets_of
 from budwood.core.simd import LANES
+from budwood.placement.dealing import Dealer
 from budwood.placement.segments import BLOCK, Segments
-from budwood.placement.states import deal_rows
 
 COST_UNIT = 16  # Costs are in this fraction of a log unit,
 EXCESS_UNIT = 8  # and an excess is four bits that count this many of them.
@@ -55,24 +55,23 @@ class CostGatherer:
         blocks, self._segments = len(segments.block_starts) - 1, segments
         self._bounds = simd.aligned_zeros((width * letters, -(-blocks // GROUP) * GROUP), np.uint8)
         self._marks = np.zeros((blocks, width // LANES, letters), "<u2")
-        self._rows: dict[int, NDArray[np.uint8]] = {}
+        self._rows = Dealer(blocks)
 
     def add(self, first: int, slab: NDArray[np.float32], reach: NDArray[np.float32]) -> None:
         """`reach` (letter, state, 16) is the chance of a query's letter, given a state."""
         parent, starts = self._segments.parent, self._segments.block_starts
         rows = _list_costs(slab, reach, parent, starts, first, self._bounds, self._marks)
-        self._rows[first] = rows.copy()  # Lets go of the spare room.
+        slab_number = first // LANES
+        self._rows.add(slab_number, rows, np.bitwise_count(self._marks[:, slab_number]).sum(axis=1))
 
     def finish(self) -> Costs:
         """Put the rows of each block side by side, as a query reads them."""
-        blocks, slabs, letters = self._marks.shape
+        blocks, _, letters = self._marks.shape
         bits = self._marks.reshape(blocks, -1).view("<u4")
         starts = 1 + offsets_of(np.bitwise_count(bits).ravel())
         excess = simd.aligned_zeros((starts[-1], HALF), np.uint8)
-        cursor = starts[: -1 : bits.shape[1]].copy()
-        for slab in range(slabs):
-            counts = np.bitwise_count(self._marks[:, slab]).sum(axis=1, dtype=np.int64)
-            deal_rows(self._rows.pop(slab * LANES), counts, cursor, excess)
+        counts = np.bitwise_count(self._marks).sum(axis=2, dtype=np.uint16).T
+        self._rows.deal(counts, starts[: -1 : bits.shape[1]].copy(), excess)
         marks = np.stack([bits, starts[:-1].reshape(bits.shape).astype(np.uint32)], axis=2)
         mean_bound = self._bounds.sum(axis=1, dtype=np.int64) / blocks / COST_UNIT
         grade = np.searchsorted(-4 * 0.6 ** np.arange(GRADES - 1), -mean_bound)

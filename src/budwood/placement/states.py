@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from budwood.core import simd
 from budwood.core.jit import kernel, subkernel
 from budwood.core.simd import LANES
+from budwood.placement.dealing import Dealer
 from budwood.placement.segments import BLOCK, Segments
 
 STRETCH = 128  # Columns whose changes are looked up together.
@@ -41,13 +42,13 @@ class StateGatherer:
         self._starts = segments.block_starts
         self._usual = simd.aligned_zeros((len(self._starts) - 1, words, width), np.uint32)
         self._counts = np.zeros((width // LANES, len(segments.edge)), np.uint8)
-        self._changes: dict[int, NDArray[np.uint8]] = {}
+        self._changes = Dealer(len(segments.edge))
 
     def add(self, first: int, slab: NDArray[np.float32], plain: NDArray[np.bool_]) -> None:
         """Where `plain` (block, 16) is set, all points of the block get its usual words."""
         counts = self._counts[first // LANES]
         changes = _list_changes(slab, first, self._starts, plain, self._usual, counts)
-        self._changes[first] = changes.copy()  # Lets go of the spare room.
+        self._changes.add(first // LANES, changes, counts)
 
     def finish(self) -> States:
         slabs, points = self._counts.shape
@@ -57,27 +58,8 @@ class StateGatherer:
             starts[1 + at :: len(stretches)] = counts.sum(axis=0, dtype=np.uint8)
         np.cumsum(starts, out=starts)
         changes = np.empty((starts[-1], 1 + 4 * self._usual.shape[1]), np.uint8)
-        cursor = starts[: -1 : len(stretches)].copy()
-        for slab, counts in enumerate(self._counts):
-            deal_rows(self._changes.pop(slab * LANES), counts.astype(np.int64), cursor, changes)
+        self._changes.deal(self._counts, starts[: -1 : len(stretches)].copy(), changes)
         return States(self._usual, starts, changes)
-
-
-@kernel
-def deal_rows(
-    rows: NDArray[np.uint8],
-    counts: NDArray[np.int64],
-    cursor: NDArray[np.int64],
-    target: NDArray[np.uint8],
-) -> None:
-    """Append the next `counts[i]` rows to owner i's part of `target`, at `cursor[i]`."""
-    size, source = rows.shape[1], 0
-    for owner in range(len(counts)):
-        start, stop = cursor[owner] * size, (cursor[owner] + counts[owner]) * size
-        for at in range(stop - start):
-            simd.store(target, start + at, simd.load(rows, source + at, 1))
-        cursor[owner] += counts[owner]
-        source += stop - start
 
 
 @subkernel
