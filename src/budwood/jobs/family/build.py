@@ -1,5 +1,6 @@
 """Build a database of protein families."""
 
+import gc
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -32,6 +33,7 @@ from budwood.msa.pipeline import align_all
 
 _USUAL = Splitting()
 _ALIGNED_A_LINE, _UNALIGNED_A_LINE = 1000, 50
+_BETWEEN_COLLECTIONS = 20
 _COPIES = 2.6  # Of the models, while they are joined and the screen is made.
 log = logging.getLogger(__name__)
 
@@ -112,6 +114,8 @@ def _aligned_first(
     for done, members in enumerate(waiting):
         if done % _UNALIGNED_A_LINE == 0:
             log.info("Aligning family %s of %s", f"{done + 1:,}", f"{len(waiting):,}")
+        if done and done % _BETWEEN_COLLECTIONS == 0:
+            gc.collect()  # Each alignment leaves a megabyte in cycles, which is seldom sought.
         yield members
 
 
