@@ -283,3 +283,17 @@ def test_real_reads_land_in_their_true_columns(shared):
     found = align(build_ensemble(tree, alignment, DNA), Batch.from_rows(reads).without_gaps())
     assert found.homologous.all()
     assert (found.columns == np.nonzero(reads != GAP)[1]).mean() > 0.985
+
+
+def test_a_subset_that_lost_the_places_of_its_kmers_still_aligns_its_own_rows():
+    """Unrelated rows, so that no coarser model can stand in."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(PROTEIN.size, size=(300, 120), dtype=np.uint8)
+    ensemble = build_ensemble(random_tree(300, rng), rows, PROTEIN, subset_size=3)
+    reads = Batch.from_rows(rows[::10, 30:70].copy())
+    expected = align(ensemble, reads)
+    ensemble.router.places[:] = -1
+    ensemble.screen[:] = ensemble.root
+    found = align(ensemble._replace(screen_count=1), reads)
+    assert found.homologous.all() and (found.subset == expected.subset).all()
+    np.testing.assert_array_equal(found.columns, np.tile(np.arange(30, 70), 30))

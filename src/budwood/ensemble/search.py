@@ -212,7 +212,7 @@ def _route(
         if lead >= min(MANY_KMERS * words, ENOUGH_VOTES):
             break
     is_close = lead >= MANY_KMERS * words
-    step = CHAIN_STEP if is_close else 1
+    step = CHAIN_STEP if is_close and lead >= ENOUGH_VOTES // 2 else 1
     subset, shared = favourite, lead
     # A rival must stand out from chance, and be close enough to the lead to beat it.
     slack = (2 if slots == 1 else 4) + np.sqrt(max(words - lead, 0))
@@ -223,20 +223,14 @@ def _route(
         if shared < floor:
             break
         count = chain(router, subset, kmers[side, :n], step, work.runs, anchors)
+        in_runs, goal = is_close, np.int64(IMPOSSIBLE)
+        if count == 0 and shared >= FEW_KMERS * words and (is_close or attempt == 0):
+            # In a diverse subset, other k-mers may have taken the places of all that are shared.
+            query, count, in_runs = work.sides[side, :n], 1, np.bool_(False)
+            goal, anchors[0, 0], anchors[0, 1] = fill(profiles, subset, query, matrix, in_runs)
         rival = slots == 1 and podium.model[0] >= 0 and podium.side[0] == side
         if count and not (rival and agrees(profiles, subset, podium.path[0], anchors, count)):
-            _try(
-                ensemble,
-                subset,
-                side,
-                n,
-                count,
-                is_close,
-                np.int64(IMPOSSIBLE),
-                work,
-                matrix,
-                podium,
-            )
+            _try(ensemble, subset, side, n, count, in_runs, goal, work, matrix, podium)
     return favourite, lead < FEW_KMERS * words
 
 

@@ -55,6 +55,6 @@ def of_index(
     landscape = tips * (residues * states.bit_length() / 8 + columns / 5 + 1200) * labelled
     trial = (tips * columns + min(_TRIALS, 200_000 * tips)) * calibrates
     return [
-        Footprint(2 * tables + chances + trial, points * states * 190),
-        Footprint(1.5 * tables + ensemble + landscape + trial, _TRIAL_BATCH * calibrates),
+        Footprint(1.2 * tables + chances + trial, points * states * 190),
+        Footprint(1.2 * tables + ensemble + landscape + trial, _TRIAL_BATCH * calibrates),
     ]

@@ -45,12 +45,12 @@ def build_index(
     ensemble = labeller = None
     # First, so that its trial indexes are gone before the real one is built.
     if taxa is not None and terms is None:
-        stage("calibrating labels")
+        stage("Calibrating labels")
         terms = calibrate(tree, alignment, model, taxa, alignment_subset_size, seed, threads).terms
-    stage("computing ancestral states")  # Next, since it has the highest peak.
+    stage("Computing ancestral states")  # Next, since it has the highest peak.
     placer, nearest = build_placer(tree, alignment, model, threads), find_nearest_tips(tree)
     if aligns:
-        stage("building the ensemble of HMMs")
+        stage("Building the ensemble of HMMs")
         ensemble = build_ensemble(
             tree, alignment, reference.alphabet, subset_size=alignment_subset_size, threads=threads
         )
