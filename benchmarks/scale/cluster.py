@@ -42,12 +42,12 @@ class Spent(NamedTuple):
 
 
 COMPARED = {
-    "`place`, one file": Case("place", 1, 400_000, MANY_ERRORS),
-    "`profile`, 16 samples": Case("profile", 16, 25_000, MANY_ERRORS),
+    "`place`, one file": Case("place", 1, 800_000, MANY_ERRORS),
+    "`profile`, 16 samples": Case("profile", 16, 50_000, MANY_ERRORS),
 }
 _MODELLED = [
     Case("profile", samples, reads, FEW_ERRORS)
-    for samples, reads in ((8, 1000), (160, 1000), (8, 100_000))
+    for samples, reads in ((8, 1000), (160, 1000), (8, 200_000))
 ]
 
 
@@ -63,7 +63,7 @@ def beside_threads(bench: Bench) -> Report:
     ]
     differing = sum(a.digest != b.digest for a, b in pairs.values())
     checks.append(Check("outputs that differ", differing, "at most", 0))
-    header = ("400,000 reads", "Threads: wall s", "CPU s", "Dask: wall s", "CPU s")
+    header = ("800,000 reads", "Threads: wall s", "CPU s", "Dask: wall s", "CPU s")
     rows = ((name, a.wall, a.client, b.wall, sum(b[1:4])) for name, (a, b) in pairs.items())
     return Report(checks, [table(header, rows), _projection(modelled)])
 
@@ -75,6 +75,7 @@ def _projection(measured: list[Spent]) -> str:
     for role, cores in (("workers", MACHINES * CORES), ("scheduler", 1), ("client", 1)):
         seconds = [getattr(each, role) for each in measured]
         start, sample, read = np.maximum(np.linalg.solve(sizes, seconds), 0)
+        read *= role != "scheduler"  # It sees no read, but its idle work grows with the wait.
         total = start + SAMPLES * (sample + READS * read) / cores
         rows.append((role, start, 1e3 * sample, 1e6 * read, cores, total))
     title = f"Projected: {SAMPLES:,} samples of {READS:,} reads, {MACHINES} machines"

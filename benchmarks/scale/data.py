@@ -43,7 +43,7 @@ def write_study(folder: Path, seed: int, samples: int, reads: int, errors: float
 
 
 def study(bench: Bench, samples: int, reads: int, errors: float) -> Path:
-    folder = bench.work / f"seed-{bench.seed}/scale/{samples}x{reads}-{errors}"
+    folder = bench.work / f"scale/{samples}x{reads}-{errors}"
     sizes = {"samples": samples, "reads": reads, "errors": errors}
     return made(folder, partial(write_study, seed=bench.seed, **sizes))
 

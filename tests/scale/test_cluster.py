@@ -135,6 +135,19 @@ def test_a_shared_value_is_one_file_for_a_machine_and_reaches_late_workers(clust
     assert not [path for folder in folders for path in Path(folder).glob("budwood-*")]
 
 
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_mapped_file_travels_only_to_workers_without_it(cluster, client, monkeypatch, seen):
+    np.arange(100_000).tofile("numbers")
+    shared = np.ndarray(99_000, np.int64, np.asarray(np.memmap("numbers", mode="c")), 8000)
+    if not seen:  # Theirs is another file of that name.
+        monkeypatch.setattr("budwood.core.parcels.stamp", lambda _: [0, 0, 0])
+    with open_workers(1, client) as workers:
+        assert list(workers.map(np.take, shared, range(20), ahead=9)) == list(range(1000, 1020))
+        [depot] = (v for k, v in cluster.scheduler.task_metadata.items() if v and "budwood" in k)
+        sent = sum(len(piece) for piece in depot.values() if isinstance(piece, bytes))
+    assert sent < 1000 if seen else 800_000 <= sent < 801_000
+
+
 def test_tasks_stop_and_values_go_when_the_client_does(cluster, client, tmp_path):
     def endless(folder, _):
         try:

@@ -22,7 +22,7 @@ from distributed import Client, Future, KilledWorker
 from budwood import __version__
 from budwood.core.errors import InputError, some
 from budwood.core.memory import OverBudgetError, format_size
-from budwood.core.parcels import Depot, Parcel, unpack
+from budwood.core.parcels import Depot, NotSeenError, Parcel, unpack
 from budwood.core.workers import Item, Result, Shared, Workers
 
 CONNECT_SECONDS = 5.0  # For the scheduler to answer, and again for a first worker.
@@ -68,28 +68,37 @@ class Cluster(Workers):
         ahead: int = 0,
     ) -> Generator[Result, None, None]:
         """Unless `ahead` is given, quick items travel several to a task."""
-        parcel, pending = self._depot.send(shared), deque[tuple[Future, int]]()
+        parcel, pending = self._depot.send(shared), deque[tuple[Future, int, list[bytes]]]()
         name = getattr(function, "__name__", "task").strip("_<>").replace("_", "")
         work = cloudpickle.dumps(function)
         pickled = map(cloudpickle.dumps, items)  # Or Dask would search them for futures.
         together, submitted, held = 1, 0, 0
+
+        def submit(task: list[bytes], place: int) -> Future:
+            key = f"budwood-{name}-{uuid.uuid4().hex}"
+            arguments = __version__, parcel, work, task
+            return self._client.submit(_work, *arguments, key=key, priority=-place)
+
         try:
             while (task := _bundle(pickled, together)) or pending:
                 if task:
-                    key, size = f"budwood-{name}-{uuid.uuid4().hex}", sum(map(len, task))
-                    arguments = __version__, parcel, work, task
-                    future = self._client.submit(_work, *arguments, key=key, priority=-submitted)
-                    pending.append((future, size))
-                    submitted, held = submitted + 1, held + size
+                    pending.append((submit(task, submitted), submitted, task))
+                    submitted, held = submitted + 1, held + sum(map(len, task))
                 if not task or len(pending) > (ahead or 2 * self.slots) or held > _MOST_IN_FLIGHT:
-                    seconds, results = self._result(pending[0][0], name)
-                    held -= pending.popleft()[1]
+                    while isinstance(done := self._result(pending[0][0], name), NotSeenError):
+                        self._depot.supply(done.args[0])
+                        pending = deque(
+                            (submit(own, at) if _was_turned_away(future) else future, at, own)
+                            for future, at, own in pending
+                        )
+                    seconds, results = done
+                    held -= sum(map(len, pending.popleft()[2]))
                     if not ahead:
                         fitting = int(_TASK_SECONDS * len(results) / (seconds + 1e-9))
                         together = max(1, min(fitting, 2 * together, _MOST_TOGETHER))
                     yield from results
         finally:
-            for future, _ in pending:
+            for future, _, _ in pending:
                 future.release()
 
     def _result(self, future: Future, stage: str) -> Any:
@@ -97,6 +106,8 @@ class Cluster(Workers):
         while True:
             try:
                 return pickle.loads(future.result(_POLL_SECONDS))
+            except NotSeenError as error:
+                return error
             except TimeoutError:
                 if future.status == "error":
                     raise
@@ -120,6 +131,10 @@ class Cluster(Workers):
         elif time.monotonic() - self._staffed > DESERTED_SECONDS:
             fate = "have paused, for lack of memory" if present else "are gone"
             raise ConnectionError(f"all the cluster's workers {fate}")
+
+
+def _was_turned_away(future: Future) -> bool:
+    return future.status == "error" and isinstance(future.exception(), NotSeenError)
 
 
 def _bundle(items: Iterator[bytes], most: int) -> list[bytes]:

@@ -1,7 +1,8 @@
 """Carry a large value to a Dask cluster's workers; those of one machine map one copy of it.
 
-The scheduler holds the value in pieces. A worker fetches it with its first task, so workers may
-come and go, and need no shared file system.
+A worker gets the value with its first task, so workers may come and go. Arrays that the client has
+mapped from a file, as those of a stored index, are mapped from that file by workers that see it.
+All else waits in pieces at the scheduler, so no shared file system is needed.
 """
 
 import asyncio
@@ -19,9 +20,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 from distributed import Client, SchedulerPlugin, Worker, WorkerPlugin, get_client, get_worker
 from filelock import FileLock
 
+from budwood.core.checkpoints import stamp
 from budwood.core.workers import abandoned
 
 _PIECE = 16 << 20
@@ -29,11 +32,21 @@ _ALIGNMENT = 64  # Kernels load whole cache lines.
 _KEPT_FREE, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = 64 << 20, -1, -3
 
 
+class _File(NamedTuple):
+    name: str  # In the depot.
+    original: str = ""  # The client's path, if it has one.
+    stamp: list[int] | None = None
+
+
 class Parcel(NamedTuple):
     depot: str
     name: str
-    sizes: list[int]  # Of the pickle, then of each array.
-    pieces: int
+    files: tuple[_File, ...]
+    parts: bytes  # The file, start and size of the pickle and of each array, as int64.
+
+
+class NotSeenError(Exception):
+    """A worker does not see the file that is its argument, and the depot does not have it."""
 
 
 class Depot:
@@ -41,27 +54,59 @@ class Depot:
 
     def __init__(self, client: Client) -> None:
         self._client, self.name = client, f"budwood-{uuid.uuid4().hex}"
-        self._sent: dict[
-            int, tuple[Any, Parcel]
-        ] = {}  # The value is held, so its id stays its own.
+        self._sent: dict[int, tuple[Any, Parcel]] = {}  # A value is held, so its id stays its own.
+        self._unsent: dict[str, memoryview] = {}
         client.register_plugin(_janitor(client.id, self.name), self.name)
         client.register_plugin(_Shelf(), self.name)
 
     def send(self, value: Any) -> Parcel:
         if id(value) not in self._sent:
-            arrays: list[pickle.PickleBuffer] = []
-            body = cloudpickle.dumps(value, protocol=5, buffer_callback=arrays.append)
-            parts = [memoryview(body), *(array.raw() for array in arrays)]
-            name, count = f"{self.name}-{len(self._sent)}", 0
-            for count, piece in enumerate(_pieces(parts), 1):
-                self._client.set_metadata([self.name, f"{name}/{count}"], piece)
-            self._sent[id(value)] = value, Parcel(self.name, name, list(map(len, parts)), count)
+            self._sent[id(value)] = value, self._pack(value, f"{self.name}-{len(self._sent)}")
         return self._sent[id(value)][1]
+
+    def supply(self, name: str) -> None:
+        """Send a file that some worker does not see."""
+        if name in self._unsent:
+            self._upload(name, [self._unsent.pop(name)])
 
     def close(self) -> None:
         self._client.set_metadata(self.name, None)
         self._client.unregister_scheduler_plugin(self.name)
         self._client.unregister_worker_plugin(self.name)
+
+    def _pack(self, value: Any, name: str) -> Parcel:
+        arrays: list[pickle.PickleBuffer] = []
+        body = cloudpickle.dumps(value, protocol=5, buffer_callback=arrays.append)
+        files, loose, parts, size = {"": _File(name)}, [], [], 0
+        for buffer in (pickle.PickleBuffer(body), *arrays):
+            part, whole = buffer.raw(), _mapped_file(buffer)
+            if whole is None or not len(part):
+                parts.append((0, size, len(part)))
+                loose.append(part)
+                size += len(part) + -len(part) % _ALIGNMENT
+                continue
+            if (path := str(whole.filename)) not in files:
+                files[path] = _File(f"{name}-{len(files)}", path, stamp(path))
+                self._unsent[files[path].name] = whole.data.cast("B")
+            start = np.frombuffer(part, np.uint8).ctypes.data - whole.ctypes.data
+            parts.append((list(files).index(path), start, len(part)))
+        self._upload(name, loose)
+        return Parcel(self.name, name, tuple(files.values()), np.array(parts, np.int64).tobytes())
+
+    def _upload(self, name: str, parts: list[memoryview]) -> None:
+        for count, piece in enumerate(_pieces(parts), 1):
+            self._client.set_metadata([self.name, f"{name}/{count}"], piece)
+        self._client.set_metadata([self.name, name], count)
+
+
+def _mapped_file(buffer: pickle.PickleBuffer) -> np.memmap | None:
+    """Return the whole of the file in which an array lies, if that is still there."""
+    owner: Any = memoryview(buffer).obj
+    while isinstance(owner, np.ndarray) and not isinstance(owner.base, mmap.mmap):
+        owner = owner.base
+    if isinstance(owner, np.memmap) and owner.filename and not owner.offset:
+        return owner if Path(owner.filename).is_file() else None
+    return None
 
 
 def unpack(parcel: Parcel) -> Any:
@@ -91,35 +136,55 @@ class _Shelf(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self._folder, self._lock = Path(worker.local_directory), threading.Lock()
         self._values: dict[str, Any] = {}
+        self._fetched: list[Path] = []
         self.closed = threading.Event()
         _keep_freed_memory(_KEPT_FREE)
 
     def teardown(self, worker: Worker) -> None:
         self.closed.set()
         _keep_freed_memory(None)
-        for name in list(self._values):
-            (self._folder / name).unlink(missing_ok=True)
-            del self._values[name]
+        self._values.clear()
+        for path in self._fetched[:]:
+            path.unlink(missing_ok=True)
 
     def value_of(self, parcel: Parcel) -> Any:
         with self._lock:
-            if parcel.name not in self._values:
-                self._values[parcel.name] = _mapped(self._file_of(parcel), parcel.sizes)
-        return self._values[parcel.name]
+            if (value := self._values.get(parcel.name, parcel)) is parcel:
+                files = [_mapped(self._path_of(file, parcel.depot)) for file in parcel.files]
+                places = np.frombuffer(parcel.parts, np.int64).reshape(-1, 3).tolist()
+                body, *arrays = (files[file][start : start + size] for file, start, size in places)
+                value = self._values[parcel.name] = pickle.loads(body, buffers=arrays)
+        return value
 
-    def _file_of(self, parcel: Parcel) -> Path:
-        own, machine = self._folder / parcel.name, self._folder.parent
-        with FileLock(machine / f"budwood-{os.getuid()}.lock"):
-            for copy in machine.glob(f"*/{parcel.name}"):
-                with suppress(OSError):
-                    if copy.stat().st_uid == os.getuid():
-                        own.hardlink_to(copy)
-                        return own
-            aside, client = own.with_suffix(".part"), get_client()
-            with aside.open("wb") as file:
-                for count in range(1, parcel.pieces + 1):
-                    file.write(client.get_metadata([parcel.depot, f"{parcel.name}/{count}"]))
-            return aside.replace(own)
+    def _path_of(self, file: _File, depot: str) -> Path:
+        with suppress(OSError):
+            if file.original and stamp(file.original) == file.stamp:
+                return Path(file.original)
+        if (own := self._folder / file.name) not in self._fetched:
+            with FileLock(self._folder.parent / f"budwood-{os.getuid()}.lock"):
+                if not _link_to_neighbour(own):
+                    _download(own, depot)
+            self._fetched.append(own)
+        return own
+
+
+def _link_to_neighbour(own: Path) -> bool:
+    for copy in own.parents[1].glob(f"*/{own.name}"):
+        with suppress(OSError):
+            if copy.stat().st_uid == os.getuid():
+                own.hardlink_to(copy)
+                return True
+    return False
+
+
+def _download(own: Path, depot: str) -> None:
+    aside, client = own.with_suffix(".part"), get_client()
+    if not (pieces := client.get_metadata([depot, own.name], 0)):
+        raise NotSeenError(own.name)
+    with aside.open("wb") as file:
+        for count in range(1, pieces + 1):
+            file.write(client.get_metadata([depot, f"{own.name}/{count}"]))
+    aside.replace(own)
 
 
 def _keep_freed_memory(size: int | None) -> None:
@@ -131,14 +196,9 @@ def _keep_freed_memory(size: int | None) -> None:
         mallopt(_M_MMAP_THRESHOLD, size // 2 if size else 128 << 10)
 
 
-def _mapped(path: Path, sizes: list[int]) -> Any:
+def _mapped(path: Path) -> memoryview:
     with path.open("rb") as file:  # Copy-on-write, since Numba types read-only arrays apart.
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    parts, start = [], 0
-    for size in sizes:
-        parts.append(data[start : start + size])
-        start += size + -size % _ALIGNMENT
-    return pickle.loads(parts[0], buffers=parts[1:])
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 def _janitor(owner: str, depot: str) -> SchedulerPlugin:

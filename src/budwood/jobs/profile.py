@@ -113,7 +113,8 @@ def run_profile(
         report = report_memory(panel.tips, len(design.samples))
         run = Run.start(job, means, design.queries, shows_model=shows_model, afterwards=report)
         tallies, details = design.place(run, store)
-        del run  # With its memo, to make room for the report.
+        del run  # Its memo and the index make room for the report.
+        panel.unmap()
         assert panel.taxonomy is not None
         write_profile(store, panel.taxonomy, design.samples, tallies)
         write_tips(store, panel.markers)

@@ -1,6 +1,7 @@
 """A reference's markers as one whole: their joint taxonomy, and the prefilters that find them."""
 
 import logging
+import mmap
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import blake2b
@@ -46,6 +47,15 @@ class Panel:
         self.folders = [""]
         if not self.is_single:
             self.folders = [f"markers/{name}/" for name in folder_names(self.names)]
+
+    def unmap(self) -> None:
+        """Take the pages of stored indexes out of this process; they come back if they are used."""
+        for marker in self.markers:
+            owner: Any = marker.prepare().newick
+            while isinstance(owner, np.ndarray):
+                owner = owner.base
+            if isinstance(owner, mmap.mmap):
+                owner.madvise(mmap.MADV_DONTNEED)  # Nothing is lost: an index is never written to.
 
     def portable(self, *, rows: bool) -> "Panel":
         """Return a copy that holds what has been computed, and needs no file."""
