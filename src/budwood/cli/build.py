@@ -12,6 +12,7 @@ from cyclopts import Group, Parameter
 import budwood
 from budwood.cli.options import INPUT, HeavyOptions, Output, RunOptions, Switch
 from budwood.cli.terminal import reporting
+from budwood.cli.tree.arguments import Outgroup
 
 _Input = Parameter(group=INPUT)
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class BuildOptions:
     "Align the sequences even if they are of one length."
     tree_method: Literal["free", "taxonomy"] = "free"
     "Search freely, or resolve the taxonomy to a binary tree as TIPP does."
-    outgroup: tuple[str, ...] = ()
+    outgroup: Outgroup = ()
     "Root on these sequences (commas between), not between domains or by minimum variance."
     drop_outliers: Switch = False
     "Leave out sequences that are unrelated to the others."
@@ -91,7 +92,7 @@ def build(
     options = asdict(known) | asdict(method) | asdict(title) | asdict(run)
     with reporting(options.pop("quiet")):
         budwood.build(sequences, output, genomes=genomes, **options)
-        log.info("The reference is in %s; use it with -r", output)
+        log.info("Read %s, then use the reference with -r %s", output / "report.html", output)
 
 
 def describe(

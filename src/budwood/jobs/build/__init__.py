@@ -41,7 +41,7 @@ _WARNINGS = {
     ("reversed", "kept"): "reversed in the given alignment; --realign turns them round",
     ("unrelated", "kept"): "unrelated to the others, yet kept; --drop-outliers leaves them out",
     ("unrelated", "dropped"): "unrelated to the others, and left out",
-    ("mislabelled", "kept"): "at odds with their place in the tree",
+    ("mislabelled", "kept"): "at odds with their place in the tree, yet kept as labelled",
     ("mislabelled", "relabelled"): "at odds with their place in the tree, and relabelled",
 }
 log = logging.getLogger(__name__)

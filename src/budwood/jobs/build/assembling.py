@@ -51,7 +51,8 @@ class Assembly:
         def stage(text: str) -> None:
             if self._stopped.is_set():
                 raise KeyboardInterrupt
-            log.info("%s", f"{gene.name}: {text}" if len(self.genes) > 1 else text)
+            turn = f"{gene.name} ({self.genes.index(gene) + 1} of {len(self.genes)})"
+            log.info("%s", f"{turn}: {text}" if len(self.genes) > 1 else text)
 
         folder = store.path()
         assert folder is not None

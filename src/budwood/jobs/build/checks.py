@@ -123,3 +123,5 @@ def accuracy_lines(rows: Sequence[Expectation]) -> Iterator[str]:
             ]
         if set(cells) != {"-"}:
             yield layout.format(rank, *cells)
+            if cells[0] == cells[3] == "-":
+                yield f"No {rank} had a second sequence by which to know a hidden one"
