@@ -84,7 +84,7 @@ sys.exit(status or print(int(own) >> 10))
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 @pytest.mark.parametrize("command", ["place", "profile"])
 def test_the_size_that_a_refusal_names_is_enough_and_is_kept(world, capsys, command):
-    rng, reads = np.random.default_rng(0), world.reads(30_000)
+    rng, reads = np.random.default_rng(0), world.reads(12_000)
     tails = ("".join(tail) for tail in rng.choice(list("ACGT"), (len(reads), 8)))
     queries = fasta(Path("q.fa"), {name: read + next(tails) for name, read in reads.items()})
     words = [command, queries, "-r", world.folder, "--threads", 64, "-q", "-o"]

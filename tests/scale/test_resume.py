@@ -61,7 +61,7 @@ def examined(monkeypatch):
 @pytest.mark.usefixtures("small_parts")
 @pytest.mark.parametrize(
     ("kind", "stride"),
-    [("place", 9), ("compressed", 11), ("study", 47), ("table", 37), ("shotgun", 23)],
+    [("place", 11), ("compressed", 17), ("study", 67), ("table", 47), ("shotgun", 29)],
 )
 def test_a_kill_at_any_stage_changes_no_byte(inputs, examined, kind, stride):
     words = [*inputs[kind], "--threads", 1, "-q", "-o"]

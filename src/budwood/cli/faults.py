@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import logging
 import os
 import signal
 import sys
@@ -48,6 +49,10 @@ def _tune_process() -> None:
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     sys.setswitchinterval(0.0002)  # A worker back from a kernel needs the GIL only briefly.
+    for name in ("distributed.client", "tornado.application"):
+        logging.getLogger(
+            name
+        ).disabled = True  # They add tracebacks to our word on a lost cluster.
 
 
 def _watch_for_signals(program: str) -> None:

@@ -69,7 +69,7 @@ class Cluster(Workers):
     ) -> Generator[Result, None, None]:
         """Unless `ahead` is given, quick items travel several to a task."""
         parcel, pending = self._depot.send(shared), deque[tuple[Future, int, list[bytes]]]()
-        name = getattr(function, "__name__", "task").strip("_<>").replace("_", "")
+        name = getattr(function, "__name__", "task").strip("_<>")
         work = cloudpickle.dumps(function)
         pickled = map(cloudpickle.dumps, items)  # Or Dask would search them for futures.
         together, submitted, held = 1, 0, 0

@@ -27,11 +27,11 @@ def stream_samples(
     """Write each sample's files, and yield its tally. Workers do not wait between samples."""
     for shotgun, alike in groupby(samples, lambda sample: sample.queries.shotgun):
         steps: _Steps = partial(_amplicon_steps, job)
-        perform, ahead = _perform, 0
+        perform, ahead = _place_reads, 0
         if shotgun:
             turns = Semaphore(workers.threads)  # Sifting and searching share the cores.
             steps = partial(_shotgun_steps, job, turns, workers.threads)
-            perform = _perform if workers.remote else partial(_in_turn, turns, _perform)
+            perform = _place_reads if workers.remote else partial(_in_turn, turns, _place_reads)
             ahead = min(2 * workers.slots, _MOST_GROUPS)
         shared = job.portable if workers.remote else job
         waiting: deque[tuple[Sample, SampleWriter, Step | None]] = deque()
@@ -63,7 +63,7 @@ def _tasks(
         yield None
 
 
-def _perform(job: Job, task: Callable[[Job], Any] | None) -> Any:
+def _place_reads(job: Job, task: Callable[[Job], Any] | None) -> Any:
     return task and task(job)
 
 
