@@ -4,9 +4,9 @@
 # Kernels are compiled into the image for a processor that most machines can stand in for:
 # AVX2 on x86-64, and Neon on Arm.
 ARG TARGETARCH
-FROM python:3.13-slim AS amd64
+FROM python:3.14-slim AS amd64
 ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
-FROM python:3.13-slim AS arm64
+FROM python:3.14-slim AS arm64
 ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
 
 FROM ${TARGETARCH}
