@@ -26,7 +26,8 @@ _ODDS = np.exp(_LOWEST + _STEP * np.arange(256))
 PROBABILITY = np.abs((_ODDS * (1 + _NEAR_ONE) - _NEAR_ZERO) / (1 + _ODDS)).astype(np.float32)
 MOST_DOUBT = 50  # A byte this far below 255 stands for a probability of 0.8.
 _POWERS = np.arange(MOST_DOUBT + 1.0)[:, None] ** np.arange(1, 4)
-_CUBIC = tuple(np.linalg.lstsq(_POWERS, 1 - PROBABILITY[::-1][: MOST_DOUBT + 1])[0].tolist())
+_FIT = np.linalg.lstsq(_POWERS, 1 - PROBABILITY[::-1][: MOST_DOUBT + 1])[0]
+_CUBIC = tuple(_FIT.astype(np.float32).tolist())  # Rounded, so that it is the same on any machine.
 
 
 class States(NamedTuple):
