@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,10 +15,12 @@ import numpy as np
 import psutil
 from distributed import Client, LocalCluster
 
+from benchmarks.alignment.data import many_ribosomal
 from benchmarks.bench import Bench
+from benchmarks.binning.data import transcripts
 from benchmarks.process import Cost
 from benchmarks.report import Check, Report, table
-from benchmarks.scale.data import FEW_ERRORS, MANY_ERRORS, budwood, study, warm_up
+from benchmarks.scale.data import FEW_ERRORS, MANY_ERRORS, budwood, study
 
 SAMPLES, READS, MACHINES, CORES = 10_000, 50_000, 100, 16  # Of the projection.
 
@@ -29,6 +30,34 @@ class Case(NamedTuple):
     samples: int
     reads: int
     errors: float
+
+    def words(self, bench: Bench, warming: bool) -> list[object]:
+        if warming:
+            return ["profile", study(bench, 8, 1000, FEW_ERRORS)]
+        inputs = study(bench, *self[1:])
+        return [self.command, inputs / "s0.fasta" if self.samples == 1 else inputs]
+
+
+class Aligning(NamedTuple):
+    command: str = "align"
+    genes: int = 10_000
+
+    def words(self, bench: Bench, warming: bool) -> list[object]:
+        if warming:
+            return [self.command, many_ribosomal(bench, 200).sequences, "--backbone-size", 100]
+        return [self.command, many_ribosomal(bench, self.genes).sequences]
+
+
+class Binning(NamedTuple):
+    command: str = "bin"
+    errors: float = 0.005
+
+    def words(self, bench: Bench, warming: bool) -> list[object]:
+        reads = transcripts(bench, self.errors, pairs=50_000 if warming else None)
+        return [self.command, *reads.files]
+
+
+Job = Case | Aligning | Binning
 
 
 class Spent(NamedTuple):
@@ -41,9 +70,11 @@ class Spent(NamedTuple):
     digest: str  # Of the output.
 
 
-COMPARED = {
-    "`place`, one file": Case("place", 1, 800_000, MANY_ERRORS),
-    "`profile`, 16 samples": Case("profile", 16, 50_000, MANY_ERRORS),
+COMPARED: dict[str, Job] = {
+    "`place`, 800,000 reads in one file": Case("place", 1, 800_000, MANY_ERRORS),
+    "`profile`, 800,000 reads in 16 samples": Case("profile", 16, 50_000, MANY_ERRORS),
+    "`align`, 10,000 16S genes": Aligning(),
+    "`bin`, 150 transcripts in 10 samples": Binning(),
 }
 _MODELLED = [
     Case("profile", samples, reads, FEW_ERRORS)
@@ -55,7 +86,11 @@ def beside_threads(bench: Bench) -> Report:
     with ExitStack() as stack:
         client = cache(lambda: stack.enter_context(_two_workers()))
         spent = partial(_spent, bench, client)
-        pairs = {name: (spent(case, False), spent(case, True)) for name, case in COMPARED.items()}
+        pairs = {
+            name: (spent(case, False), spent(case, True))
+            for name, case in COMPARED.items()
+            if not bench.only or case.command in bench.only
+        }
         modelled = [spent(case, True) for case in _MODELLED]
     checks = [
         Check(f"speed of two workers over two threads, {name}", a.wall / b.wall, "at least", 0.8)
@@ -63,7 +98,7 @@ def beside_threads(bench: Bench) -> Report:
     ]
     differing = sum(a.digest != b.digest for a, b in pairs.values())
     checks.append(Check("outputs that differ", differing, "at most", 0))
-    header = ("800,000 reads", "Threads: wall s", "CPU s", "Dask: wall s", "CPU s")
+    header = ("Run", "Threads: wall s", "CPU s", "Dask: wall s", "CPU s")
     rows = ((name, a.wall, a.client, b.wall, sum(b[1:4])) for name, (a, b) in pairs.items())
     return Report(checks, [table(header, rows), _projection(modelled)])
 
@@ -94,20 +129,22 @@ def _two_workers() -> Iterator[Client]:
         yield client
 
 
-def _spent(bench: Bench, client: Callable[[], Client], case: Case, on_cluster: bool) -> Spent:
+def _spent(bench: Bench, client: Callable[[], Client], case: Job, on_cluster: bool) -> Spent:
     def action(folder: Path) -> Cost:
-        inputs = study(bench, *case[1:])
-        words = [case.command, inputs / "s0.fasta" if case.samples == 1 else inputs, "--threads", 2]
-        warm_up(bench, folder)
-        if on_cluster:
-            words += ["--scheduler", client().scheduler.address]
-            budwood(bench, folder, "profile", study(bench, 8, 1000, FEW_ERRORS), *words[2:])
+        options = [
+            "--threads",
+            2,
+            *(["--scheduler", client().scheduler.address] if on_cluster else []),
+        ]
+        words = [*case.words(bench, False), *options]
+        budwood(bench, folder, *case.words(bench, True), *options)
         before = _cluster_seconds(client()) if on_cluster else 0
         cost = budwood(bench, folder, *words)
         others = _cluster_seconds(client()) - before if on_cluster else (0, 0)
         spent = Spent(cost.wall, cost.cpu, *others, _digest(folder / "out"))
         (folder / "spent.json").write_text(json.dumps(spent))
-        shutil.rmtree(folder / "out")
+        for path in _files(folder / "out"):
+            path.unlink()
         return cost
 
     name = f"scale/{'dask' if on_cluster else 'threads'}-{'-'.join(map(str, case))}"
@@ -120,8 +157,12 @@ def _cluster_seconds(client: Client) -> np.ndarray:
     return np.array([time.process_time(), sum(each.user + each.system for each in workers)])
 
 
-def _digest(folder: Path) -> str:
+def _files(output: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, [output, *output.rglob("*")]))
+
+
+def _digest(output: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+    for path in _files(output):
         digest.update(path.read_bytes())
     return digest.hexdigest()

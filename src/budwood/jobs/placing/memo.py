@@ -9,7 +9,7 @@ from budwood.core.weaving import as_bytes
 from budwood.jobs.placing.chunks import Molecules
 from budwood.jobs.placing.outcomes import Outcomes
 
-MEMO_BYTES = 48 << 20
+MEMO_BYTES = 32 << 20
 _ENTRY_BYTES = 150  # Python's overhead.
 # Where reads hardly ever repeat, as long ones do not, only one chunk in so many is looked up.
 _FRUITLESS, _PATIENCE = 0.98, 8
