@@ -183,7 +183,7 @@ for module in [importlib.import_module(name) for name in sys.argv[1:]]:
 
 
 def test_every_kernel_has_the_same_stamp_in_every_process():
-    """One that held an address, or the order of a set, would be compiled at every run."""
+    """One that held an address, the order of a set or BLAS's last bits would be compiled anew."""
     root = Path(budwood.__file__).parent
     names = [
         ".".join(path.relative_to(root.parent).with_suffix("").parts)
@@ -192,9 +192,12 @@ def test_every_kernel_has_the_same_stamp_in_every_process():
     ]
     first, second = (
         subprocess.check_output(
-            [sys.executable, "-c", STAMPS, *names], env=os.environ | {"PYTHONHASHSEED": seed}
+            [sys.executable, "-c", STAMPS, *names], env=os.environ | variables
         ).splitlines()
-        for seed in "12"
+        for variables in (
+            {"PYTHONHASHSEED": "1"},
+            {"PYTHONHASHSEED": "2", "OPENBLAS_CORETYPE": "Nehalem"},
+        )
     )
     assert len(first) > 100
     assert first == second
