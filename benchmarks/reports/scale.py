@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import sync_playwright
 
 from benchmarks import fasta, refseq
 from benchmarks.bench import Bench
-from benchmarks.process import Cost, find, run
+from benchmarks.process import Cost, NotMeasured, find, run
 from benchmarks.report import Check, Report, table
 
 SAMPLES, READS, LENGTH = 100, 10_000, 150
@@ -36,7 +37,10 @@ def large_report(bench: Bench) -> Report:
     words = ("budwood", "report", results, "--threads", 1)
     cost = bench.once("report/page", lambda folder: run(folder, *words), peer=False).cost
     page = results / "report.html"
-    seconds, frame = _browse(page)
+    try:
+        seconds, frame = _browse(page)
+    except BrowserError as error:
+        raise NotMeasured(f"Chromium failed: {error.message.splitlines()[0]}") from error
     checks = [
         Check("report, MB", page.stat().st_size / 1e6, "under", 10),
         Check("making it, CPU s", cost.cpu, "at most", 10, f"{cost.megabytes:,.0f} MB at the peak"),

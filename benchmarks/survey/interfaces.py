@@ -1,5 +1,6 @@
 """Time a call through the command line, in a warm Python, and through the page."""
 
+import logging
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -71,6 +72,7 @@ class Interfaces(ExitStack):
 def _timed(call: Call, folder: Path, cache: Path) -> Cost:
     """Call again if a kernel had to be compiled; the other interfaces then find it on disk."""
     os.environ["BUDWOOD_CACHE"] = str(cache)
+    logging.disable()  # Tiny inputs draw warnings.
     function, keywords = call.function, call.keywords(folder / OUTPUT)
     while True:
         emptied(folder)
