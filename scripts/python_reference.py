@@ -14,7 +14,8 @@ import budwood
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"
 _SECTION = re.compile(r"(?<=<!-- reference -->\n).*(?=<!-- /reference -->)", re.DOTALL)
 # Members that only budwood's own modules use.
-_INTERNAL = {"derived", "each", "keep", "layout", "library", "prepare", "spare_rows", "tip_rows"}
+_INTERNAL = {"blocks", "derived", "each", "head", "layout", "library", "prepare", "select"}
+_INTERNAL |= {"spare_rows", "tip_rows"}
 
 
 def public_names() -> Iterator[tuple[str, str, Any]]:

@@ -21,7 +21,7 @@ class PartitionSpec:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (f"The model has {len(self.entries)} partition(s), which share branch lengths",)
+        return (f"Partitions, on shared branch lengths: {len(self.entries)}",)
 
     def __str__(self) -> str:
         """Return text that differs whenever the result of a fit could."""
