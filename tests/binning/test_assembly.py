@@ -11,6 +11,7 @@ from world import bases, turn
 from budwood.binning.assembly import BYTES_AN_EDGE, Assembler, Settings
 from budwood.binning.bins import locate
 from budwood.core.alphabet import DNA
+from budwood.core.checkpoints import Checkpoints
 from budwood.core.sequences import Batch
 from budwood.kmers.graph import Links
 from budwood.kmers.room import Room
@@ -187,6 +188,18 @@ def test_errors_seen_twice_that_do_not_fit_are_still_corrected(rng):
     assembler = Assembler(1, 20.0, Settings(), Room(2000 * BYTES_AN_EDGE))
     assembly = assembler.assemble(chunks)
     assert found(assembly) == {either(gene)} and assembly.trusted == 4
+
+
+def test_a_graph_thinned_to_fit_is_not_resumed_with_more_memory(rng, tmp_path):
+    chunks = [partial(chunk, 0, noisy(windows(bases(300, rng)) * 20, 0.005, rng))]
+
+    def run(edges):
+        stages, room = [], Room(edges * BYTES_AN_EDGE)
+        assembler = Assembler(1, 20.0, Settings(), room, stages.append, Checkpoints(tmp_path, ""))
+        return assembler.assemble(chunks).trusted, bool(stages)
+
+    assert [run(2000), run(2000)] == [(4, True), (4, False)]
+    assert [run(10**6), run(10**7)] == [(2, True), (2, False)]
 
 
 def test_strands_stay_apart_when_stranded(rng):

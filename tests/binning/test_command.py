@@ -238,6 +238,14 @@ def test_a_graph_beyond_the_memory_is_refused(folder, refused, monkeypatch):
     assert "even the smallest graph would take" in refused(folder, "--memory", "200M")
 
 
+def test_the_least_memory_gives_the_same_compressed_bytes(folder, out, tmp_path, monkeypatch):
+    package.bin(folder, tmp_path / "roomy", fastq=True, compress=True)
+    monkeypatch.setattr("budwood.binning.assembly.BYTES_AN_EDGE", 1)
+    monkeypatch.setattr("budwood.jobs.bin.space._LEAST", 0)
+    package.bin(folder, out, fastq=True, compress=True, memory="256.2M")
+    assert contents(out) == contents(tmp_path / "roomy")
+
+
 def test_a_full_disk_fails_the_run_and_leaves_no_result(folder, out, monkeypatch, capsys):
     write, calls = os.pwrite, []
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class Settings:
     clean: bool = True
     dominance: float = 0.97
 
+    @property
+    def least_trusted(self) -> int:
+        """The count from which an edge is in the first graph, if memory allows."""
+        return max(2, self.min_count)
+
 
 class Assembly(NamedTuple):
     pseudo_exons: PseudoExons
@@ -56,6 +61,9 @@ class Survey(NamedTuple):
     paths: tuple[Batch, Links] | None  # To correct the reads by, if they need it.
 
 
+_Kept = TypeVar("_Kept", Assembly, Survey)
+
+
 @dataclass
 class Assembler:
     samples: int
@@ -66,7 +74,17 @@ class Assembler:
     checkpoints: Checkpoints = field(default_factory=partial(Checkpoints, None, ""))
 
     def assemble(self, chunks: Sequence[Chunk]) -> Assembly:
-        return self.checkpoints.once("assembly", partial(self._assemble, chunks))
+        return self._once("assembly", partial(self._assemble, chunks))
+
+    def _once(self, name: str, compute: Callable[[], _Kept]) -> _Kept:
+        """What was made from a graph thinned to fit serves only a run with the same memory."""
+        thinned = f"{name}-{self._most_edges}"
+        found: _Kept | None = self.checkpoints.load(name) or self.checkpoints.load(thinned)
+        if found is None:
+            found = compute()
+            is_thinned = found.trusted > self.settings.least_trusted
+            self.checkpoints.save(thinned if is_thinned else name, found)
+        return found
 
     def _assemble(self, chunks: Sequence[Chunk]) -> Assembly:
         settings = self.settings
@@ -95,7 +113,7 @@ class Assembler:
             self.stage("Counting k-mers")
             spectrum = self._count(self._counter(), chunks, settings.min_count)
             return spectrum, Survey(_totals(spectrum), self._error_rate(spectrum), 0, None), 0
-        survey = self.checkpoints.once("survey", partial(self._survey, chunks))
+        survey = self._once("survey", partial(self._survey, chunks))
         self.stage("Correcting reads, and counting again")
         if survey.paths:
             index = build_index(*survey.paths, settings.k + 1, settings.stranded)
@@ -117,7 +135,7 @@ class Assembler:
 
     def _count_trusted(self, chunks: Sequence[Chunk]) -> tuple[Spectrum, int]:
         """In deep reads most edges seen twice are errors, which the second graph will not have."""
-        least = max(2, self.settings.min_count)
+        least = self.settings.least_trusted
         try:
             return collect(self._counter(), chunks, least, self._most_edges), least
         except TooManyWordsError as error:

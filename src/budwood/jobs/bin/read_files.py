@@ -16,7 +16,7 @@ from budwood.jobs.bin.library import Lot
 from budwood.jobs.bin.result import UNBINNED
 from budwood.jobs.store import Store
 
-_HELD_BYTES = 64 << 20
+_HELD_BYTES = 48 << 20  # Whatever the budget: each turn begins a new gzip member.
 
 
 class ReadTable:
@@ -38,8 +38,8 @@ class ReadTable:
 class BinFiles:
     """Thousands of files cannot all be open, so records are held and appended in turns."""
 
-    def __init__(self, store: Store, bins: Sequence[bytes], suffix: str, room: int) -> None:
-        self._store, self._suffix, self._room = store, suffix, min(room, _HELD_BYTES)
+    def __init__(self, store: Store, bins: Sequence[bytes], suffix: str) -> None:
+        self._store, self._suffix = store, suffix
         self._stems = [*(name.decode() for name in bins), UNBINNED]
         self._held: dict[str, list[bytes]] = defaultdict(list)
         self._size = 0
@@ -63,7 +63,7 @@ class BinFiles:
                 name = f"bins/{self._stems[labels[order[start]]]}{side}.{kind}{self._suffix}"
                 self._held[name].append(format_records(records[start:stop]))
                 self._size += len(self._held[name][-1])
-        if self._size > self._room:
+        if self._size > _HELD_BYTES:
             self.flush()
 
     def flush(self) -> None:

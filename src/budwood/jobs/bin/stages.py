@@ -123,7 +123,7 @@ class Stages:
         )
         assembly = assembler.assemble(self._chunks)
         lengths = assembly.pseudo_exons.sequences.lengths
-        if assembly.trusted > max(2, settings.min_count):
+        if assembly.trusted > settings.least_trusted:
             log.warning(
                 "to fit in memory, reads were corrected only by k-mers seen %d times; "
                 "more --memory would remove more errors from rare sequences",
@@ -192,7 +192,7 @@ class Stages:
         bins = tables.numbered("bin", int(labels.max(initial=-1)) + 1)
         reads, samples = np.zeros((len(bins) + 1, len(self.named)), np.int64), self.samples
         bin_of = np.append(labels, -1)
-        split = BinFiles(self.store, bins, self.options.suffix, self.room.memory // 8)
+        split = BinFiles(self.store, bins, self.options.suffix)
         with self.store.open(result.READS + self.options.suffix) as file:
             table = ReadTable(file, names, bins, labels)
             for lot, kept in zip(self.library.lots, homes, strict=True):
