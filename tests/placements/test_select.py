@@ -154,6 +154,23 @@ def test_reads_come_from_their_own_sample(jplace, tmp_path):
     assert not list(tmp_path.glob("*no.*"))
 
 
+def test_no_other_kind_of_file_replaces_an_input(jplace, tmp_path):
+    placed = jplace("in", ON_EACH_EDGE)
+    (tmp_path / "reads").mkdir()
+    reads = fasta(tmp_path / "reads/s.fasta", {"e0": "AC"})
+    (table := tmp_path / "table.tsv").write_text("id\ts\ne0\t3\n")
+    for job, options in [
+        (placements.extract, {"edge": 0, "reads": reads.parent, "reads_out": reads}),
+        (placements.extract, {"edge": 0, "reads": reads, "reads_out": placed}),
+        (placements.graft, {"table": table, "table_out": table}),
+        (placements.graft, {"output": placed}),
+        (placements.label, {"output": placed}),
+    ]:
+        with pytest.raises(InputError, match="is an input"):
+            job(placed, force=True, **options)
+    assert len(placements.extract(placed, placed, edge=0, force=True)) == 1
+
+
 def test_pairs_keep_their_mates_and_qualities(jplace, tmp_path):
     for side, letters in ((1, "AC"), (2, "GT")):
         records = (f"@{name}/{side}\n{letters}\n+\nI{side}\n" for name in ("e5", "e0"))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +13,25 @@ from budwood.core.sequences import owners
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.formats.jplace import Jplace
+from budwood.formats.samples import group_samples
 from budwood.inference import clades
 from budwood.jobs.options import check_share
 from budwood.jobs.parts import Lineages
-from budwood.jobs.placements.inputs import Inputs, Names, Source, find_sources, listed
+from budwood.jobs.placements.inputs import (
+    Inputs,
+    Names,
+    Source,
+    find_sources,
+    listed,
+    protect_sources,
+)
 from budwood.jobs.placements.labelled import select_labelled
 from budwood.jobs.placements.lineages import find_taxon, tip_taxonomy
 from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
 from budwood.jobs.placements.sequences import BYTES_AN_ID, sequences_of
 from budwood.jobs.sources import is_path
-from budwood.jobs.tree.outputs import check_files, write_files
+from budwood.jobs.tree.outputs import check_files, protect_inputs, write_files
 
 _SUPPORT = 0.95
 _ROUNDING = 1e-9
@@ -68,6 +77,9 @@ def extract(
     check_destination(output, by_sample, force)
     check_files(reads_out, None if by_sample else output, force=force)
     sources, budget = find_sources(inputs, sample, marker), memory_budget(memory)
+    protect_sources([reads_out], sources)
+    lanes = [lane for each in group_samples(files) for lane in each.files] if files else []
+    protect_inputs([output, reads_out], filter(is_path, [taxonomy, *chain(*lanes)]))
     pool, rule = open_stream(sources, prefix, budget).collect(), (support, without_stem)
     if taxon is None:
         result, verdict = _within(_named_clade(pool.head, tips, node, edge), pool, *rule)

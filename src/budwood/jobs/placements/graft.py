@@ -17,7 +17,7 @@ from budwood.formats.newick import format_newick
 from budwood.formats.table import format_row
 from budwood.jobs import display
 from budwood.jobs.insertion import binary_graft
-from budwood.jobs.placements.inputs import Inputs, Names, find_sources
+from budwood.jobs.placements.inputs import Inputs, Names, find_sources, protect_sources
 from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.results import number
@@ -83,8 +83,9 @@ def graft(
     if table is not None and output is not None and table_out is None:
         raise InputError("--table needs --table-out, the file for the filtered table")
     check_files(output, table_out, force=force)
-    budget = memory_budget(memory)
-    pool = open_stream(find_sources(inputs, sample, marker), prefix, budget).collect()
+    sources, budget = find_sources(inputs, sample, marker), memory_budget(memory)
+    protect_sources([output, table_out], sources, table)
+    pool = open_stream(sources, prefix, budget).collect()
     _check_memory(pool, budget)
     points = _points(pool)
     edge, distal, pendant = np.array(list(points.values())).reshape(-1, 3).T

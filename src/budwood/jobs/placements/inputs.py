@@ -25,6 +25,7 @@ from budwood.jobs.placements.runs import RunSample
 from budwood.jobs.results import JPLACE, PlaceResult, ProfileResult
 from budwood.jobs.sources import is_path
 from budwood.jobs.store import Store
+from budwood.jobs.tree.outputs import protect_inputs
 
 Placed = FilePath | PlaceResult | ProfileResult | PlacementsResult
 Inputs = Placed | Iterable[Placed]
@@ -40,6 +41,7 @@ class Source(NamedTuple):
     where: str  # For messages.
     read: Callable[[_Vet], Iterator[Jplace]]  # One block or more.
     run: RunSample | None = None
+    file: Path | None = None
 
 
 def find_sources(inputs: Inputs, sample: Names, marker: str | None) -> list[Source]:
@@ -47,6 +49,13 @@ def find_sources(inputs: Inputs, sample: Names, marker: str | None) -> list[Sour
     single = is_path(inputs) or not isinstance(inputs, Iterable)
     given: list[Any] = [inputs] if single else list(inputs)  # type: ignore[arg-type]
     return _chosen([part for each in given for part in _parts(each, marker)], sample)
+
+
+def protect_sources(
+    outputs: Iterable[FilePath | None], sources: Iterable[Source], *others: object
+) -> None:
+    """For results that are no jplace files, and so can be no edited copy of an input."""
+    protect_inputs(outputs, filter(is_path, [*(source.file for source in sources), *others]))
 
 
 def listed(given: Names, known: Sequence[str], what: str, where: str) -> list[str]:
@@ -88,7 +97,7 @@ def _parts(given: Placed, marker: str | None) -> Iterator[Source]:
 
 
 def _of_file(name: str, file: Path, run: RunSample | None = None) -> Source:
-    return Source(name, describe(file), partial(_read_file, file), run)
+    return Source(name, describe(file), partial(_read_file, file), run, file)
 
 
 def _read_file(file: Path, vet: _Vet) -> Iterator[Jplace]:

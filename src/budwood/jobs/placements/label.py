@@ -19,7 +19,7 @@ from budwood.formats.table import format_rows
 from budwood.jobs import display
 from budwood.jobs.options import check_share
 from budwood.jobs.parts import Lineages
-from budwood.jobs.placements.inputs import Inputs, Names, find_sources
+from budwood.jobs.placements.inputs import Inputs, Names, find_sources, protect_sources
 from budwood.jobs.placements.lineages import tip_taxonomy
 from budwood.jobs.placements.loading import open_stream
 from budwood.jobs.results import number
@@ -103,7 +103,9 @@ def label(
     """
     check_share("--support", support)
     check_files(output, force=force)
-    stream = open_stream(find_sources(inputs, sample, marker), prefix, memory_budget(memory))
+    sources = find_sources(inputs, sample, marker)
+    protect_sources([output], sources, taxonomy)
+    stream = open_stream(sources, prefix, memory_budget(memory))
     taxa = tip_taxonomy(stream.tree, reference, taxonomy)
     table = _Table(stream.tree, taxa, Labeller(stream.tree, taxa, support, any_distance))
     for at, block in stream.blocks:
