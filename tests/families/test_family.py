@@ -413,3 +413,13 @@ def test_memory_changes_no_result_and_too_little_is_refused(database, monkeypatc
         classify(database, queries, memory="150M")
     with pytest.raises(InputError, match="building the family 'f0' would take about"):
         build(TRAINING, memory="150M")
+
+
+def test_the_size_that_a_refusal_names_holds_the_later_families_too(tmp_path, monkeypatch):
+    paths = [tmp_path / f"f{number}.fasta" for number in range(6)]
+    for path in paths:
+        path.write_text(fasta(TRAINING["f0"]))
+    monkeypatch.setattr("budwood.jobs.family.build._COPIES", 10_000)
+    with pytest.raises(InputError, match="first 1 families, with what is to follow") as refusal:
+        build(paths, memory="230M")
+    assert len(build(paths, memory=str(refusal.value).split()[-1], threads=1)) == 6

@@ -10,6 +10,7 @@ from world import fasta
 
 import budwood
 from budwood.core.alphabet import PROTEIN
+from budwood.core.errors import InputError
 from budwood.formats.tree_files import read_tree
 
 STAR = "(" + "".join(f"t{at}:0.1," for at in range(30)) + "long:5,out:2);\n"
@@ -187,3 +188,16 @@ def test_bad_input_gets_one_message_and_no_output(capsys, words, message):
 def test_too_little_memory_is_refused_with_an_estimate(capsys):
     assert command("outliers", "a.fasta", "--memory", "100M") == 2
     assert "a.fasta would take about" in capsys.readouterr().err
+
+
+def test_the_size_that_a_refusal_names_holds_the_later_files_too(rows, tmp_path, monkeypatch):
+    paths = [fasta(tmp_path / f"copy{number}.fasta", rows) for number in range(4)]
+    monkeypatch.setattr("budwood.jobs.outliers.job._BYTES_A_NAME", 10**6)
+    with pytest.raises(InputError, match=r"as far as .*copy0") as refusal:
+        budwood.outliers(paths, memory="202M")
+    assert len(budwood.outliers(paths, memory=str(refusal.value).split()[-1]).outliers) == 4
+
+
+def test_gaps_take_no_room_in_judging(rows):
+    gapped = {name: row.ljust(50_000, "-") for name, row in rows.items()}
+    assert budwood.outliers(gapped, memory="220M").outliers == ["odd"]

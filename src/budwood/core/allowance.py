@@ -12,16 +12,20 @@ class Allowance:
 
     def __init__(self, budget: int, held: float) -> None:
         self._budget, self._held, self._lent = budget, held, 0
+        self._ahead = 0.0
         self._returned = Condition()
 
-    def hold(self, size: float, purpose: str) -> None:
-        """Count memory that stays taken."""
-        self._held += size
-        require_memory(self._held, self._budget, purpose)
+    def hold(self, size: float, purpose: str, ahead: float = 0) -> None:
+        """Count memory that stays taken. What is guessed to lie `ahead` is never refused.
+
+        A refusal adds it, so that the size which it names does not fail at the very next item.
+        """
+        self._held, self._ahead = self._held + size, ahead
+        self._require(self._held, purpose)
 
     @contextmanager
     def lend(self, size: int, purpose: str) -> Iterator[None]:
-        require_memory(self._held + size, self._budget, purpose)
+        self._require(self._held + size, purpose)
         with self._returned:
             self._returned.wait_for(
                 lambda: not self._lent or self._held + self._lent + size <= self._budget
@@ -33,3 +37,8 @@ class Allowance:
             with self._returned:
                 self._lent -= size
                 self._returned.notify_all()
+
+    def _require(self, need: float, purpose: str) -> None:
+        if need > self._budget:
+            more = ", with what is to follow," if self._ahead else ""
+            require_memory(need + self._ahead, self._budget, purpose + more)

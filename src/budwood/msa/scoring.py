@@ -1,7 +1,6 @@
 """Build profiles under a substitution model, and turn them into sides of the pair HMM."""
 
 import math
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +56,7 @@ class Scoring:
         self._loops = None
         if alphabet is not DNA:
             self._loops = np.array([LOOP_TENDENCY[it] for it in alphabet.states], np.float32)
-        self._change_at = cache(self._compute_change)
+        self._changes: dict[int, _Change] = {}
 
     def __reduce__(self) -> tuple[type["Scoring"], tuple[Model, float]]:
         return Scoring, (self.model, self.indels)
@@ -142,7 +141,10 @@ class Scoring:
         return gap_weights(profile.shares, looseness, chances, indels * self.indels)
 
     def _change(self, length: float) -> _Change:
-        return self._change_at(round(math.log(length, _STEP)))
+        power = round(math.log(length, _STEP))
+        if power not in self._changes:
+            self._changes[power] = self._compute_change(power)
+        return self._changes[power]
 
     def _compute_change(self, power: int) -> _Change:
         model, length = self.model, _STEP**power

@@ -68,7 +68,7 @@ def find_outliers(
 
 
 def memory_of_judging(letters: int, sequences: int, settings: Settings = _DEFAULTS) -> int:
-    """`letters` includes gaps. Beyond its copies of them, a method works on samples and chunks."""
+    """Count gaps among the `letters` for that method only. The work itself goes in chunks."""
     by_letter = 16 if settings.method == "gaps" else 6
     return by_letter * letters + 600 * sequences + min(100 * letters, 100 << 20)
 

@@ -1,6 +1,5 @@
 """Build a database of protein families."""
 
-import gc
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -33,7 +32,6 @@ from budwood.msa.pipeline import align_all
 
 _USUAL = Splitting()
 _ALIGNED_A_LINE, _UNALIGNED_A_LINE = 1000, 50
-_BETWEEN_COLLECTIONS = 20
 _COPIES = 2.6  # Of the models, while they are joined and the screen is made.
 log = logging.getLogger(__name__)
 
@@ -70,14 +68,15 @@ def build(
         draft_store(output, FILES, force=force, resumable=True) as store,
     ):
         sources: dict[str, None] = {}
-        members = _aligned_first(each_family(families), sources, allowance)
+        files, models = len(stamps or ()), 0.0
+        members = _aligned_first(each_family(families), files, sources, allowance)
         job = partial(_model, splitting, drop_outliers, seed, allowance)
         journal, built = Journal(Checkpoints(store.folder if stamps else None, key)), []
         for info, nest in journal.map(lambda rest: ordered_map(job, rest, cores), members):
             built.append((info, nest))
-            allowance.hold(
-                _COPIES * nest.nbytes, f"the models of the first {len(built):,} families"
-            )
+            models += (size := _COPIES * nest.nbytes)
+            purpose = f"the models of the first {len(built):,} families"
+            allowance.hold(size, purpose, _ahead(models, len(built), files))
         built.sort(key=_by_name)
         library = build_library([nest for _, nest in built], substitution(PROTEIN)[0])
         database = Database([info for info, _ in built], library)
@@ -97,16 +96,17 @@ def build(
 
 
 def _aligned_first(
-    families: Iterable[Members], sources: dict[str, None], allowance: Allowance
+    families: Iterable[Members], files: int, sources: dict[str, None], allowance: Allowance
 ) -> Iterator[Members]:
     """Hold back what needs aligning, so that a bad file is found before the slow work."""
-    waiting = []
+    waiting, held = [], 0
     for count, members in enumerate(families, 1):
         sources[members.source] = None
         if members.alignment is None:
             waiting.append(members)
-            size = len(members.codes.data) + 100 * len(members.names)
-            allowance.hold(size, f"holding {len(waiting):,} unaligned families")
+            held += (size := len(members.codes.data) + 100 * len(members.names))
+            purpose = f"holding {len(waiting):,} unaligned families"
+            allowance.hold(size, purpose, _ahead(held, count, files))
         else:
             yield members
         if count % _ALIGNED_A_LINE == 0:
@@ -114,9 +114,12 @@ def _aligned_first(
     for done, members in enumerate(waiting):
         if done % _UNALIGNED_A_LINE == 0:
             log.info("Aligning family %s of %s", f"{done + 1:,}", f"{len(waiting):,}")
-        if done and done % _BETWEEN_COLLECTIONS == 0:
-            gc.collect()  # Each alignment leaves a megabyte in cycles, which is seldom sought.
         yield members
+
+
+def _ahead(size: float, done: int, files: int) -> float:
+    """Guess what the other families take; where files hold several, as much again."""
+    return size * (files / done - 1 if done <= files else 1)
 
 
 def _model(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
@@ -42,6 +43,11 @@ class Input(NamedTuple):
     @property
     def letters(self) -> int:
         return sum(map(len, self.sequences.rows)) if self.sequences else 0
+
+    @property
+    def residues(self) -> int:
+        rows = self.sequences.rows if self.sequences else []
+        return self.letters - sum(row.count(b"-") + row.count(b".") for row in rows)
 
     @property
     def size(self) -> int:
@@ -109,12 +115,15 @@ def _load(source: Any, number: int, count: int) -> Input:
     return Input(sequences.source, sequences)
 
 
-def _of_stockholm(path: FilePath) -> list[Input]:
-    families = list(load_families(path))
-    if len(families) == 1:
-        return [Input(describe(path), families[0][1])]
-    titled = ((f"{describe(path)}#{about.family}", about, rows) for about, rows in families)
-    return [Input(name, replace(rows, source=name), (), it.family) for name, it, rows in titled]
+def _of_stockholm(path: FilePath) -> Iterator[Input]:
+    families = load_families(path)
+    first = list(islice(families, 2))
+    if len(first) == 1:
+        yield Input(describe(path), first[0][1])
+        return
+    for about, rows in chain(first, families):
+        name = f"{describe(path)}#{about.family}"
+        yield Input(name, replace(rows, source=name), (), about.family)
 
 
 def _of_trees(name: str, trees: list[Tree]) -> Input:

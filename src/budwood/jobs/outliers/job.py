@@ -20,6 +20,7 @@ from budwood.families.outliers import (
     find_outliers,
     memory_of_judging,
 )
+from budwood.formats.families import is_stockholm
 from budwood.formats.files import FilePath, naming
 from budwood.jobs.options import check_choice, check_count, own_threads
 from budwood.jobs.outliers.cleaning import cleaned_paths, cleaned_text
@@ -82,13 +83,8 @@ def outliers(
     from_folder = any(Path(source).is_dir() for source in filter(is_file, given_sources))
     sources = without_folders(given_sources)
     budget = memory_budget(memory)
-    for source in filter(is_file, sources):
-        check_sizes(budget, source)
-    allowance, inputs = Allowance(budget, PROCESS_BYTES), []
-    for given in load_inputs(sources, tree):
-        size = _BYTES_A_LETTER * given.letters + _BYTES_A_NAME * given.size
-        allowance.hold(size, f"reading the input as far as {given.name}")
-        inputs.append(given)
+    allowance = Allowance(budget, PROCESS_BYTES)
+    inputs = _load_within(sources, tree, budget, allowance)
     settings = settings_of(choose_method(method, inputs), tuning)
     paths = cleaned_paths(cleaned, inputs, from_folder) if cleaned is not None else []
     protect_inputs([output, report, *paths], filter(is_file, [*sources, tree]))
@@ -102,7 +98,8 @@ def outliers(
         def judge(given: Input) -> list[JudgedSet]:
             if given.trees:
                 return [_judge_tree(given, named, spared, threshold) for named in given.trees]
-            need = memory_of_judging(given.letters, given.size, settings)
+            letters = given.letters if settings.method == "gaps" else given.residues
+            need = memory_of_judging(letters, given.size, settings)
             with allowance.lend(need, f"judging {given.name}"):
                 own = workers // across
                 return [_judge_sequences(given, spared, alphabet, settings, seed, own)]
@@ -118,6 +115,23 @@ def outliers(
         contents[path] = cleaned_text(given, sets, path)
     write_files(contents)
     return result
+
+
+def _load_within(
+    sources: list[Any], tree: TreeSource | None, budget: int, allowance: Allowance
+) -> list[Input]:
+    for source in filter(is_file, sources):
+        if not is_stockholm(source):  # That is read a family at a time.
+            check_sizes(budget, source)
+    inputs, held = [], 0
+    for given in load_inputs(sources, tree):
+        inputs.append(given)
+        held += (size := _BYTES_A_LETTER * given.letters + _BYTES_A_NAME * given.size)
+        others = held if given.family else held * max(len(sources) / len(inputs) - 1, 0)
+        ahead = others + memory_of_judging(given.residues, given.size)
+        allowance.hold(size, f"reading the input as far as {given.name}", ahead)
+    allowance.hold(0, "the input")  # No more lies ahead.
+    return inputs
 
 
 def _judge_sequences(
