@@ -1,5 +1,6 @@
 """Checkpoints, memory and clusters, none of which may change a byte."""
 
+import gc
 import logging
 import os
 import re
@@ -20,6 +21,7 @@ from budwood.core.checkpoints import Checkpoints
 from budwood.core.cluster import Cluster
 from budwood.core.errors import InputError
 from budwood.msa import fragments, refine
+from budwood.msa.scoring import Scoring
 
 OPTIONS = {"subset_size": 8, "backbone_size": 24, "tree": True}
 
@@ -97,6 +99,25 @@ def test_damaged_checkpoints_are_computed_again(genes):
     assert outcome(align(genes.sequences, "out")) == outcome(align(genes.sequences))
 
 
+def test_what_a_kill_left_half_written_is_removed(genes):
+    interrupt(lambda: align(genes.sequences, "out[1]", masked_out="masked"), 2)
+    for name in (".123.out[1]", ".123.masked", ".1st.masked", ".123.other.masked"):
+        Path(name).write_text(">")
+    align(genes.sequences, "out[1]", masked_out="masked")
+    assert set(files()) == {"out[1]", "masked", ".1st.masked", ".123.other.masked"}
+
+
+def test_an_alignment_leaves_nothing_for_the_collector(proteins):
+    """The command line seldom collects, and `family build` aligns thousands of families."""
+    gc.collect()
+    gc.disable()
+    try:
+        align(proteins.sequences)
+        assert not [each for each in gc.get_objects() if type(each) is Scoring]
+    finally:
+        gc.enable()
+
+
 def test_a_quick_run_keeps_nothing(genes, monkeypatch):
     monkeypatch.setattr("budwood.jobs.tree.resuming.QUICK_SECONDS", 1e9)
     monkeypatch.delattr(Checkpoints, "save")
@@ -143,10 +164,30 @@ def test_memory_is_refused_with_a_size_that_then_serves(many, command):
     assert tight.out == command("align", "in").out
 
 
-def test_a_file_too_large_to_read_is_refused_unread():
+def test_the_tree_of_close_genomes_takes_little_more_than_their_alignment():
+    genomes = tree.simulate(tips=8, length=40_000, branch_length=1e-4, seed=1).sequences
+    with pytest.raises(InputError) as refusal:
+        align(genomes, memory="200M")
+    assert align(genomes, tree=True, memory=str(refusal.value).split()[-1]).newick
+
+
+def test_a_search_is_checked_once_its_columns_are_known(genes, monkeypatch):
+    monkeypatch.setattr("budwood.inference.footprints.Shape.message", property(_by_the_columns))
+    with pytest.raises(InputError, match=r"the tree of \d+ sequences would take about"):
+        align(genes.sequences, "out", tree=True, memory="1G")
+    assert not files()
+
+
+def _by_the_columns(shape):
+    return 10**9 if shape.patterns > shape.tips else 1000
+
+
+@pytest.mark.parametrize(("start", "size"), [(b">", r"3\.5G"), (b"#NEXUS", r"6\.3G")])
+def test_a_file_too_large_to_read_is_refused_unread(start, size):
     with Path("in").open("wb") as file:
+        file.write(start)
         file.truncate(10**9)
-    with pytest.raises(InputError, match=r"reading in would take about 4\.9G"):
+    with pytest.raises(InputError, match=f"reading in would take about {size}"):
         align("in", memory="1G")
 
 

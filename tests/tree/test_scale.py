@@ -8,6 +8,14 @@ from interrupts import in_pieces, interrupt, saving
 
 from budwood import tree
 from budwood.core.errors import InputError
+from budwood.core.memory import PROCESS_BYTES
+from budwood.inference.footprints import of_search, on_one_thread
+from budwood.inference.ml import infer_ml
+from budwood.inference.ml.foresight import share_of_rates
+from budwood.inference.ml.search import Search
+from budwood.jobs.tree.budget import shape_of
+from budwood.jobs.tree.inputs import load_data
+from budwood.likelihood.spec import parse_model
 
 
 def written():
@@ -94,6 +102,30 @@ def test_what_cannot_fit_is_refused_at_once(method):
 def test_each_heavy_command_has_a_budget(words, run, refused):
     assert "give --memory 20" in refused(*words, "--memory", "100M")
     assert run(*words, "--memory", "210M").out == run(*words).out
+
+
+@pytest.mark.parametrize("model", ["GTR+G", "LG+G", "HKY+I+G", "JC"])
+def test_a_search_keeps_no_more_rates_than_foreseen(model, monkeypatch):
+    data = load_data(tree.simulate(tips=40, length=400, model=model, seed=4).alignment, None)
+    spec, strides, lay_out = parse_model(model), [], Search.lay_out
+    shape = shape_of(data.codes, data.alphabet, spec)
+
+    def watched(search, floor):
+        lay_out(search, floor)
+        strides.append(search.slabs.stride)
+
+    monkeypatch.setattr(Search, "lay_out", watched)
+    infer_ml(data.names, data.codes, data.alphabet, spec)
+    kept = share_of_rates(data.codes, data.alphabet, spec, thorough=False)
+    assert 4 * max(strides) <= shape._replace(kept=kept).message < 6 * max(strides)
+
+
+def test_a_search_is_not_refused_for_rates_that_it_leaves_out():
+    rows = tree.simulate(tips=100, length=600, model="LG+G", branch_length=0.2, seed=4).alignment
+    data = load_data(rows, None)
+    bound = on_one_thread(of_search(shape_of(data.codes, data.alphabet, parse_model("LG+G"))))
+    tight = tree.infer(rows, model="LG+G", memory=PROCESS_BYTES + int(0.7 * bound), threads=2)
+    assert tight.newick == tree.infer(rows, model="LG+G").newick
 
 
 def test_the_input_is_never_replaced():

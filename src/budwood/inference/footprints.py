@@ -1,12 +1,15 @@
 """The memory that the methods take at their peaks, from the shape of their input."""
 
+import math
 from typing import NamedTuple
 
 from budwood.core.alphabet import DNA, Alphabet
 from budwood.core.simd import LANES
+from budwood.likelihood.spec import ModelSpec, Part
 
 _BYTES_BY_PAIR = {None: 8, "nj": 8, "upgma": 12, "bme": 54}  # With the matrix itself.
 _SAMPLED_NODE_BYTES = 110
+_LEFT_IN_HEAP = 96 << 20  # What a thread's small regions may leave behind, unreturned.
 
 
 class Footprint(NamedTuple):
@@ -22,11 +25,19 @@ class Shape(NamedTuple):
     patterns: int  # Distinct columns.
     alphabet: Alphabet
     rates: int
+    kept: float = 1.0  # The share of the rates that a search leaves to a column.
 
     @property
     def message(self) -> int:
-        """Its bytes, if every column may have every rate."""
-        return -(-self.patterns // LANES) * self.rates * (self.alphabet.size + 1) * LANES * 4
+        """Its bytes."""
+        slabs = math.ceil(-(-self.patterns // LANES) * max(self.kept * self.rates, 1))
+        return slabs * (self.alphabet.size + 1) * LANES * 4
+
+
+def rate_count(spec: ModelSpec) -> int:
+    """Invariant columns have a rate of their own, but only once their share has a value."""
+    unset = Part.INVARIANT in spec.free | spec.counted and not spec.model.invariant
+    return len(spec.model.rates) + unset
 
 
 def of_distances(tips: int, columns: int, method: str | None = None) -> list[Footprint]:
@@ -46,7 +57,7 @@ def of_fit(shape: Shape) -> list[Footprint]:
     return [Footprint(2 * chances + copies, blocks + chances * (2 if shape.alphabet is DNA else 1))]
 
 
-def of_search(shape: Shape) -> list[Footprint]:
+def of_search(shape: Shape, supports: bool = True) -> list[Footprint]:
     from budwood.inference.ml.moves import FIRST_NODE
     from budwood.inference.ml.regions import most_leaves
     from budwood.inference.ml.supports import RESAMPLES
@@ -60,14 +71,17 @@ def of_search(shape: Shape) -> list[Footprint]:
     held = tips * (shape.columns + 2 * patterns + 2000)
     crossings = 4 * tips // small * message
     (fit,), (start,) = of_fit(shape), of_parsimony(shape)
-    return [
+    stages = [
         Footprint(held + start.shared),
         Footprint(held + fit.shared, fit.each + region(small)),
-        Footprint(held + crossings + region(large)),
         Footprint(
-            held + crossings + 4 * RESAMPLES * patterns, region(small) + 90 * small * patterns
+            held + crossings + region(large), min(region(small), _LEFT_IN_HEAP) * (tips > small)
         ),
     ]
+    if supports:
+        resampled = held + crossings + 4 * RESAMPLES * patterns
+        stages.append(Footprint(resampled, region(small) + 90 * small * patterns))
+    return stages
 
 
 def of_sampling(shape: Shape) -> list[Footprint]:

@@ -102,8 +102,9 @@ def _of_adding(
 
 
 def _of_tree(count: int, width: int, alphabet: Alphabet, settings: Settings) -> list[Footprint]:
+    """Of a search, only the least: close genomes have few distinct columns. See `Means.vet`."""
     tips = min(count, MOST_SEARCHED[settings.tree_method or "ml"])
     if settings.tree_method == "bme":
         return footprints.of_distances(tips, width, "bme")
-    rates = 4 if settings.model is None else len(settings.model.model.rates)
-    return footprints.of_search(Shape(tips, width, width, alphabet, rates))
+    shape = Shape(tips, width, min(tips, width // _WIDENING), alphabet, rates=1)
+    return footprints.of_search(shape, supports=False)

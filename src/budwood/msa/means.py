@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from budwood.core.workers import Item, Result, Shared, Workers
+from budwood.inference.packing import Codes
 from budwood.inference.steps import UNKEPT, Steps
 
 Stage = Callable[[str], object]
 
 
-def silent(_: str) -> None:
-    """Announce nothing."""
+def silent(_: object) -> None:
+    """Announce nothing, and object to nothing."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Means:
     workers: Workers
     steps: Steps = UNKEPT
     stage: Stage = silent
+    # Is shown the rows of each likelihood search, and may refuse it or take threads away.
+    vet: Callable[[Codes], object] = silent
 
     @property
     def threads(self) -> int:

@@ -234,10 +234,13 @@ def estimate_tree(
     rows: NDArray[np.uint8], alphabet: Alphabet, settings: Settings, seed: int, means: Means
 ) -> Found:
     """Return a tree whose tips are named by row number."""
+    by_distance = settings.tree_method == "bme" or rows.min() >= UNKNOWN
+    if not by_distance:
+        means.vet(rows)
     names, threads, steps = row_names(len(rows)), means.threads, means.steps.within("tree")
 
     def search() -> Found:
-        if settings.tree_method == "bme" or rows.min() >= UNKNOWN:
+        if by_distance:
             distances = pairwise_distances(rows, alphabet, threads=threads).matrix
             return Found(bme(distances, names), None, None)
         spec = ModelSpec(*starting_model(rows, alphabet, settings.model))

@@ -77,7 +77,7 @@ def infer_ml(
     constraint = _restrict(constraint, kept)
 
     def start(seed: int) -> tuple[Tree, Indices]:
-        return _start(kept, distinct, alphabet, constraint, seed)
+        return first_tree(kept, distinct, alphabet, constraint, seed)
 
     stage("Building a starting tree")
     tree, rows = steps.once("start", lambda: start(seed))
@@ -131,7 +131,7 @@ def _restrict(constraint: Tree | None, names: Sequence[str]) -> Tree | None:
     return constraint.keep_tips(wanted)[0] if wanted.sum() > 3 else None
 
 
-def _start(
+def first_tree(
     names: Sequence[str], alignment: Codes, alphabet: Alphabet, constraint: Tree | None, seed: int
 ) -> tuple[Tree, Indices]:
     tree, rows = starting_tree(names, alignment, alphabet, seed=seed)

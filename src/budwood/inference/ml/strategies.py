@@ -19,7 +19,7 @@ from budwood.likelihood.model import Model
 Stage = Callable[[str], object]
 
 # Posteriors below which a column's rate is left out.
-_LOOSE_FLOOR, _FAST_FLOOR, _THOROUGH_FLOOR = 0.3, 0.05, 1e-3
+_LOOSE_FLOOR, FAST_FLOOR, THOROUGH_FLOOR = 0.3, 0.05, 1e-3
 # Gains, as shares of the log-likelihood, at which a fit stops.
 _ROUGH, _GOOD, _EXACT = 3e-4, 2e-5, 1e-7
 
@@ -56,7 +56,7 @@ def fast(search: Search, stage: Stage) -> None:
     for _ in range(_CUT_PASSES if is_cut else 1):
         if not _is_worth_more(search, search.climb(_LOOSE, large=True)):
             break
-    search.lay_out(_FAST_FLOOR)
+    search.lay_out(FAST_FLOOR)
     gain = search.climb(_CLOSE)
     for _ in range(_FURTHER_PASSES[search.model.alphabet]):
         if _is_worth_more(search, gain):
@@ -102,14 +102,14 @@ def thorough(search: Search, start: Callable[[int], Topology], stage: Stage) -> 
     own = search.log_likelihood, search.topology, search.model
     _, topology, search.model = max([own, *others], key=lambda found: found[0])
     search.topology = topology.copy()
-    search.lay_out(_THOROUGH_FLOOR)
+    search.lay_out(THOROUGH_FLOOR)
     search.climb(_WIDE, large=True)
     search.refit(_GOOD)
     idle = 0
     for number in range(1, _MAX_ROUNDS + 1):
         stage(f"Shaking the tree, round {number}: log-likelihood {search.log_likelihood:,.1f}")
         before, seed = search.log_likelihood, int(search.rng.integers(2**31))
-        search.lay_out(_THOROUGH_FLOOR)
+        search.lay_out(THOROUGH_FLOOR)
         search.step(partial(search.visit, partial(_shake, seed=seed)))
         search.refit(_GOOD)
         idle = idle + 1 if search.log_likelihood < before + _ROUND_GAIN else 0

@@ -1,7 +1,6 @@
 """Align named sequences, and say what became of each."""
 
 import logging
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +11,11 @@ from budwood.core.choices import AlignmentFormat
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch
 from budwood.core.tree import Tree
-from budwood.inference.footprints import Footprint
+from budwood.jobs.align.budget import within_budget
 from budwood.jobs.align.request import Request
 from budwood.jobs.align.result import AlignResult, Layout
 from budwood.jobs.outliers.warn import screen
 from budwood.jobs.sequences import Sequences
-from budwood.jobs.tree.budget import fit_threads
 from budwood.jobs.tree.inputs import absent, load_tree
 from budwood.jobs.tree.outputs import fit_for_placement, rounded
 from budwood.msa import footprints
@@ -26,7 +24,6 @@ from budwood.msa.pipeline import Aligned, Role, add_to, align_all
 from budwood.msa.strangers import find_strangers
 
 _ROLES = ("backbone", "added", "fragment", "long", "empty")
-_RECORD_BYTES = 900  # Its name, its fate and its places in lists.
 log = logging.getLogger(__name__)
 
 
@@ -89,7 +86,7 @@ def _from_scratch(
     stages = footprints.of_aligning(
         codes, alphabet, settings, limits, request.backbone_size, wants_tree
     )
-    means = _within_budget(means, stages, len(sequences), budget)
+    means = within_budget(means, stages, len(sequences), alphabet, settings, budget)
     flagged = screen(
         sequences.names, codes, alphabet, drop=drop, seed=request.seed, threads=means.threads
     )
@@ -130,7 +127,7 @@ def _added(
     stages = footprints.of_adding(
         np.diff(msa.offsets), msa.width, lengths, alphabet, settings, wants_tree
     )
-    means = _within_budget(means, stages, len(given) + len(new), budget)
+    means = within_budget(means, stages, len(given) + len(new), alphabet, settings, budget)
 
     def add(new: Sequences, wants_tree: bool) -> Aligned:
         codes = (given + new).encoded(alphabet.name)[0]
@@ -153,14 +150,6 @@ def _added(
             )
         new = new.take(np.flatnonzero(~flagged).tolist())
     return given + new, add(new, wants_tree), alphabet, outliers
-
-
-def _within_budget(means: Means, stages: list[Footprint], count: int, budget: int) -> Means:
-    purpose = f"aligning these {count:,} sequences"
-    threads = fit_threads(stages, _RECORD_BYTES * count, budget, means.threads, purpose)
-    workers = copy(means.workers)
-    workers.threads = threads
-    return replace(means, workers=workers)
 
 
 def _encoded(sequences: Sequences, request: Request) -> tuple[Batch, Alphabet]:

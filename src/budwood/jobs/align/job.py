@@ -104,7 +104,7 @@ def align(
     with (
         own_threads(threads) as cores,
         open_workers(cores, scheduler) as workers,
-        resumable(checkpoint or output) as steps,
+        resumable(checkpoint or output, *paths) as steps,
     ):
         result = align_sequences(
             *(loaded, request, Means(workers, steps, log.info), budget),

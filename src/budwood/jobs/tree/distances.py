@@ -139,7 +139,9 @@ def footprints_for(
         return footprints.of_distances(len(data.names), 0, method)
     stages = footprints.of_distances(len(data.names), data.codes.shape[1], method)
     if spec is not None:
-        sample = shape_of(data, spec)._replace(tips=min(len(data.names), FITTED_ROWS))
+        sample = shape_of(data.codes, data.alphabet, spec)._replace(
+            tips=min(len(data.names), FITTED_ROWS)
+        )
         stages += footprints.of_fit(sample)
     return stages
 

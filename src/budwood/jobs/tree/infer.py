@@ -142,12 +142,13 @@ def infer(
     model_out = _beside(output, model_out, "--model-out", ".model", request.fits_model)
     trees_out = _beside(output, trees_out, "--trees-out", ".trees", request.gives_trees)
     trace_out = _beside(output, trace_out, "--trace-out", ".trace.tsv", request.method == "mcmc")
-    check_files(output, model_out, trees_out, trace_out, alignment_out, report, force=force)
+    others = model_out, trees_out, trace_out, alignment_out, report
+    check_files(output, *others, force=force)
     protect_inputs((output, model_out, trees_out, trace_out, report), filter(is_path, [data]))
     if alignment_out is not None and not isinstance(loaded, Sequences):
         raise InputError(f"--alignment-out does not apply: {source} needs no aligning")
 
-    with own_threads(threads) as cores, resumable(output) as steps:
+    with own_threads(threads) as cores, resumable(output, *others) as steps:
         aligned = None
         if isinstance(loaded, Sequences):
             aligned = _align(loaded, request, alignment_out, cores, budget, steps)

@@ -88,6 +88,7 @@ def load_any(
     text = read_text(data) if is_path(data) else ""
     with naming(data) if is_path(data) else nullcontext():
         found = _parse(text, source, unaligned) if is_path(data) else _from_memory(data, unaligned)
+        del text
         if isinstance(found, Sequences):
             return found
         if not isinstance(found, DistanceMatrix):

@@ -131,7 +131,7 @@ def _by_likelihood(problem: Problem[Alignment]) -> Found:
         thorough=request.thorough,
         exhaustive=request.exhaustive,
         constraint=constraint,
-        supports=request.support in (None, "local") and not request.replicates,
+        supports=request.has_local_supports,
         seed=request.seed,
         threads=problem.threads,
         stage=log.info,

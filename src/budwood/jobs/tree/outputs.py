@@ -1,5 +1,6 @@
 """Single-file results, which appear together or not at all."""
 
+import glob
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -64,6 +65,14 @@ def write_files(contents: Mapping[FilePath | None, Iterable[str]]) -> None:
                 path = stack.enter_context(replacing(Path(path).resolve()))
             with xopen(path, "wb", threads=0) as file:
                 file.writelines(piece.encode() for piece in pieces)
+
+
+def remove_halves(paths: Iterable[FilePath | None]) -> None:
+    """Delete what a run that was killed in `write_files` had written of these files."""
+    for path in (Path(path).resolve() for path in paths if path is not None):
+        for half in path.parent.glob(f".[0-9]*.{glob.escape(path.name)}"):
+            if half.name.removesuffix(f".{path.name}")[1:].isdigit():
+                half.unlink()
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -9,7 +9,7 @@ from budwood.formats.distance_matrix import DistanceMatrix
 from budwood.inference import footprints
 from budwood.inference.footprints import Footprint
 from budwood.inference.steps import Steps
-from budwood.jobs.tree.budget import fit_threads, held_by, shape_of
+from budwood.jobs.tree.budget import fit_threads, held_by, search_stages, shape_of
 from budwood.jobs.tree.distances import footprints_for, spec_for
 from budwood.jobs.tree.inputs import Alignment, absent, load_tree
 from budwood.jobs.tree.models import model_for
@@ -39,7 +39,8 @@ def pose(data: Given, request: Request, threads: int, budget: int, steps: Steps)
     constraint = None
     if isinstance(data, Alignment) and request.method not in BY_DISTANCE:
         spec = None if request.model is None else model_for(data, request.model)
-        constraint, stages = _constraint(data, request), _footprints(data, request, spec)
+        constraint = _constraint(data, request)
+        stages = _footprints(data, request, spec, threads, budget)
     else:
         spec = spec_for(data, request.distance, request.model)
         stages = footprints_for(data, spec, request.method)
@@ -47,11 +48,9 @@ def pose(data: Given, request: Request, threads: int, budget: int, steps: Steps)
     if request.replicates or request.thorough:  # Then each thread has a search of its own.
         kept = _REPLICATE_BYTES * request.replicates * tips
         stages.append(Footprint(kept, footprints.on_one_thread(stages) + held / 2))
-    purpose, advice = (
-        f"--method {request.method} on {tips:,} sequences",
-        _ADVICE.get(request.method),
-    )
-    threads = fit_threads(stages, held, budget, threads, purpose, advice or "")
+    purpose = f"--method {request.method} on {tips:,} sequences"
+    advice = _ADVICE.get(request.method, "")
+    threads = fit_threads(stages, held, budget, threads, purpose, advice)
     # Rooting comes after the last step, and more replicates begin with the same ones.
     options = replace(request, model=None, constraint=None, outgroup=(), root=None, bootstrap=None)
     if isinstance(data, Alignment):
@@ -61,11 +60,20 @@ def pose(data: Given, request: Request, threads: int, budget: int, steps: Steps)
     return Problem(data, request, spec, constraint, threads, steps)
 
 
-def _footprints(data: Alignment, request: Request, spec: ModelSpec | None) -> list[Footprint]:
-    shape = shape_of(data, spec)
+def _footprints(
+    data: Alignment, request: Request, spec: ModelSpec | None, threads: int, budget: int
+) -> list[Footprint]:
+    given = data.codes, data.alphabet, spec
     if request.method == "mcmc":
-        return footprints.of_sampling(shape)
-    return footprints.of_search(shape) if request.method == "ml" else footprints.of_parsimony(shape)
+        return footprints.of_sampling(shape_of(*given))
+    if request.method == "parsimony":
+        return footprints.of_parsimony(shape_of(*given))
+    if request.exhaustive:  # It leaves out no rate.
+        return footprints.of_search(shape_of(*given), request.has_local_supports)
+    room = budget - held_by(data)
+    return search_stages(
+        *given, room, threads, supports=request.has_local_supports, thorough=request.thorough
+    )
 
 
 def _constraint(data: Alignment, request: Request) -> Tree | None:

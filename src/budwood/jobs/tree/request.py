@@ -73,6 +73,10 @@ class Request:
         return self.bootstrap or (_REPLICATES if self.support in ("classic", "transfer") else 0)
 
     @property
+    def has_local_supports(self) -> bool:
+        return self.support in (None, "local") and not self.replicates
+
+    @property
     def fits_model(self) -> bool:
         return self.method in ("ml", "mcmc") or self.model is not None or self.distance == "ml"
 

@@ -11,20 +11,23 @@ from budwood.core.checkpoints import Checkpoints, checkpoints_beside, fingerprin
 from budwood.core.output import DRAFT
 from budwood.formats.files import FilePath
 from budwood.inference.steps import UNKEPT, Steps
-from budwood.jobs.tree.outputs import is_stream
+from budwood.jobs.tree.outputs import is_stream, remove_halves
 
 QUICK_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def resumable(output: FilePath | None) -> Iterator[Steps]:
-    """Write the output inside the block, and key the steps with `Steps.about`."""
+def resumable(output: FilePath | None, *files: FilePath | None) -> Iterator[Steps]:
+    """Write the output and the other `files` inside the block; key the steps by `Steps.about`."""
     if output is None or is_stream(output):
         yield UNKEPT
         return
     with ExitStack() as stack:
-        yield Steps(_Keeper(Path(output).resolve(), stack))
+        keeper = _Keeper(Path(output).resolve(), stack)
+        if keeper.has_inherited:
+            remove_halves([output, *files])
+        yield Steps(keeper)
 
 
 class _Keeper:
@@ -32,8 +35,10 @@ class _Keeper:
         self._output, self._stack, self._due = output, stack, time.monotonic() + QUICK_SECONDS
         self._waiting: dict[str, Any] = {}
         self._checkpoints: Checkpoints | None = None
-        self._unannounced = output.with_name(f".{output.name}{DRAFT}").exists()
-        if self._unannounced:
+        self.has_inherited = output.with_name(f".{output.name}{DRAFT}").exists()
+        self._unannounced = self.has_inherited
+        if self.has_inherited:
+            self._due = 0
             self._opened()
 
     def save(self, name: str, value: Any) -> None:

@@ -109,7 +109,8 @@ def score(
         if lengths == "keep":
             check_lengths(named, "--lengths keep")
     with own_threads(threads) as cores:
-        stages, purpose = of_fit(shape_of(data, spec)), f"scoring trees of {len(data.names):,} tips"
+        stages = of_fit(shape_of(data.codes, data.alphabet, spec))
+        purpose = f"scoring trees of {len(data.names):,} tips"
         cores = fit_threads(stages, held_by(data), budget, cores, purpose)
         result = ScoreResult([_score(it, data, method, spec, cores) for it in named_trees])
     write_files({output: [result.table]})
