@@ -131,7 +131,8 @@ def test_nj_is_scikit_bios_on_noise(count, dtype):
     matrix = noise(count, np.random.default_rng(count)).astype(dtype)
     theirs = skbio.tree.nj(skbio.DistanceMatrix(matrix.astype(np.float64)))
     ours = nj(matrix, [str(row) for row in range(count)])
-    assert difference(parse_newick(str(theirs)), ours).robinson_foulds == 0
+    found = difference(parse_newick(str(theirs)), ours)
+    assert found.missed == found.false == 0
 
 
 @pytest.mark.parametrize("levels", [3, 10**6])

@@ -60,10 +60,6 @@ class Difference(NamedTuple):
     missed: int  # Only in the reference.
     false: int  # Only in the other tree.
 
-    @property
-    def robinson_foulds(self) -> int:
-        return self.missed + self.false
-
 
 def difference(reference: Tree, other: Tree) -> Difference:
     """Compare two trees that have the same tips."""
