@@ -1,3 +1,5 @@
+import logging
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from budwood.core.errors import InputError
 from budwood.core.taxonomy import Lineage, Taxonomy
 from budwood.formats.lineages import format_lineages, read_lineages, split_header
 from budwood.formats.taxids import read_taxid_map, resolve_taxids
+from budwood.jobs.parts import taxonomy_of
 
 PATH = "Bacteria;Proteobacteria;Gamma;Enterobacterales;Enterobacteriaceae;Escherichia-Shigella"
 NODES = [
@@ -50,6 +53,29 @@ def test_lineages_in_headers(header, name, names):
 @pytest.mark.parametrize("header", ["a", "a;size=3;", "N1 Zea mays 18S, partial; ITS1; and 5.8S"])
 def test_other_headers(header):
     assert split_header(header) is None
+
+
+@pytest.mark.parametrize("command", ["build", "place", "place -r"])
+def test_a_taxon_in_two_spellings_is_refused(world, command, capsys):
+    lineages = world.lineages | {"t7": world.lineages["t7"].replace("Life", "LIFE")}
+    Path("taxa.tsv").write_text("".join(f"{tip}\t{text}\n" for tip, text in lineages.items()))
+    queries = fasta(Path("q.fa"), world.reads(1))
+    words = {
+        "build": ["build", world.folder / "ref.fasta", "--taxonomy", "taxa.tsv"],
+        "place": ["place", queries, *world.parts(taxonomy="taxa.tsv")],
+        "place -r": ["place", queries, "-r", world.folder, "--taxonomy", "taxa.tsv"],
+    }
+    assert budwood(*words[command], "-o", "out") == 2 and not Path("out").exists()
+    assert re.search(r"taxa\.tsv: .*(Life and LIFE|LIFE and Life)", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(("rank", "stored"), [(6, False), (0, True)])
+def test_strains_and_stored_references_keep_both_spellings(rank, stored, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("budwood"), "propagate", True)
+    lineages = [Lineage(("x",) * rank + (name,)) for name in ("sp. a1", "sp. A1", "sp. b")]
+    assert len(taxonomy_of(lineages, "taxa", stored=stored)) == rank + 3
+    assert "'sp. a1 and sp. A1'; they count as two taxa" in caplog.text
+    assert not Taxonomy.from_lineages([Lineage(("A", "c")), Lineage(("B", "C"))]).twins()
 
 
 def test_build_reads_headers_and_lists_those_without(world, tmp_path, refused, quickly):

@@ -82,6 +82,13 @@ class Taxonomy:
             RANKS[rank]: count for rank, count in enumerate(np.bincount(ranks).tolist()) if count
         }
 
+    def twins(self) -> list[tuple[int, int]]:
+        """Pair the taxa of one parent whose names differ only in case."""
+        first: dict[tuple[int, str], int] = {}
+        keys = zip(self.parent.tolist(), map(str.casefold, self.names), strict=True)
+        pairs = ((first.setdefault(key, taxon), taxon) for taxon, key in enumerate(keys))
+        return [(one, other) for one, other in pairs if one != other]
+
     def named_ancestors(self) -> NDArray[np.int32]:
         """Map each taxon, and NO_TAXON, to itself; but a skipped rank to the last name above it."""
         named = np.append(np.arange(len(self)), NO_TAXON).astype(np.int32)

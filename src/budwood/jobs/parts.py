@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from budwood.core.alphabet import DNA, GAP, INVALID, Alphabet, guess_alphabet
 from budwood.core.errors import InputError, some
 from budwood.core.primers import is_16s
-from budwood.core.taxonomy import Lineage, Taxonomy
+from budwood.core.taxonomy import RANKS, Lineage, Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats.alignment import read_alignment
 from budwood.formats.files import FilePath, describe
@@ -88,6 +88,24 @@ def load_lineages(taxonomy: Lineages) -> dict[str, Lineage]:
     return read_lineages(taxonomy)
 
 
+def taxonomy_of(lineages: Iterable[Lineage], source: str, *, stored: bool = False) -> Taxonomy:
+    """Refuse a taxon that is spelled in two ways, as its reads would be split or lose their label.
+
+    Species get a warning, since the codes of two strains may well differ only in case. So does a
+    `stored` reference, which its user cannot edit.
+    """
+    taxonomy = Taxonomy.from_lineages(lineages)
+    names, twins = taxonomy.names, taxonomy.twins()
+    higher = [pair for pair in twins if RANKS[taxonomy.rank[pair[0]]] != "species" and not stored]
+    if twins:
+        pairs = some([f"{names[one]} and {names[other]}" for one, other in higher or twins])
+        fault = f"{source}: names under one parent differ only in case: {pairs}"
+        if higher:
+            raise InputError(f"{fault}; spell each taxon in one way")
+        log.warning("%s; they count as two taxa", fault)
+    return taxonomy
+
+
 def lineages_by_taxid(taxids: FilePath, taxa: FilePath, names: Collection[str]) -> Resolved:
     """Follow a map from sequence to taxid into NCBI's dump or taxtastic's table."""
     of_name = read_taxid_map(taxids, set(names))
@@ -123,6 +141,7 @@ def read_parts(
     *,
     taxonomy_name: str,
     allow_spare_rows: bool = False,
+    stored_lineages: bool = False,
 ) -> Parts:
     """Refuse parts that disagree, listing every disagreement at once."""
     parsed, tree_name = load_tree(tree)
@@ -157,7 +176,9 @@ def read_parts(
     codes = encode_in_place(text if is_plain else text.copy(), alphabet)
     if codes.min(initial=GAP) == GAP:
         raise InputError(f"{alignment_name}: the rows hold nothing but gaps")
-    taxonomy = None if lineages is None else Taxonomy.from_lineages(lineages[t] for t in tips)
+    taxonomy = None
+    if lineages is not None:
+        taxonomy = taxonomy_of((lineages[t] for t in tips), taxonomy_name, stored=stored_lineages)
     return Parts(codes, alphabet, parsed, taxonomy, spare, None if is_plain else text)
 
 
@@ -181,6 +202,7 @@ def read_marker(
         *(files["alignment"], files["tree"], source),
         taxonomy_name=taxonomy_name,
         allow_spare_rows=listing.kind != "budwood",
+        stored_lineages=lineages is None,
     )
     if parts.spare_rows:
         log.warning(

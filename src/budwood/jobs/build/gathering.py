@@ -14,7 +14,7 @@ from budwood.jobs.build.extending import extend, stored_genes
 from budwood.jobs.build.from_genomes import by_genome, find_genes, list_genomes
 from budwood.jobs.build.inputs import Gene
 from budwood.jobs.listing import Listing, read_listing
-from budwood.jobs.parts import Faults, Lineages, load_tree, name_of, refuse_faults
+from budwood.jobs.parts import Faults, Lineages, load_tree, name_of, refuse_faults, taxonomy_of
 from budwood.jobs.sources import Records, is_path
 from budwood.likelihood.partition_spec import resolve_reference_model, with_free_lengths
 
@@ -63,9 +63,16 @@ def gather(request: Request, threads: int) -> list[Gene]:
         spec = with_free_lengths(spec) if len(genes) > 1 else spec
         genes = [replace(gene, spec=spec) for gene in genes]
     refuse_faults(faults | inputs.find_faults(genes, request.taxonomy))
+    if genes[0].lineages is not None:
+        _check_spelling(genes, name_of(request.taxonomy, "the lineages"))
     if tree:
         genes = [replace(gene, tree=inputs.tree_of(gene.names, tree[0])) for gene in genes]
     return genes
+
+
+def _check_spelling(genes: list[Gene], source: str) -> None:
+    """All markers together, since a profile joins their taxa by name."""
+    taxonomy_of((gene.lineages[it] for gene in genes if gene.lineages for it in gene.names), source)
 
 
 def _read_sources(request: Request) -> list[Gene]:
