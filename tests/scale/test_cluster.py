@@ -18,7 +18,9 @@ import budwood as library
 from budwood.core import cluster as backend
 from budwood.core.alphabet import DNA
 from budwood.core.errors import InputError
+from budwood.core.mapping import MappedFile
 from budwood.core.workers import open_workers, ordered_map
+from budwood.jobs.placing import by_reads
 from budwood.jobs.placing.writer import SampleWriter
 
 
@@ -86,6 +88,21 @@ def test_workers_need_neither_the_reads_nor_the_reference(world, client, written
     assert placed.reads == library.place(records, reference=reference).reads
 
 
+def test_workers_vet_the_samples_and_leave_faults_to_the_client(world, client, monkeypatch):
+    files = [fasta(Path(f"s{seed}.fa"), world.reads(20, seed)) for seed in range(3)]
+    fasta(files[2], world.reads(20) | {"t3": "ACGT"})
+    vetted_here, vet = [], by_reads.vet
+
+    def noting(source, *rest, **options):
+        vetted_here.append(source.name)
+        return vet(source, *rest, **options)
+
+    monkeypatch.setattr(by_reads, "vet", noting)
+    with pytest.raises(InputError, match=r"^s2\.fa: queries are named like tips"):
+        library.profile(files, "out", reference=world.folder, scheduler=client)
+    assert vetted_here == ["s2.fa"] and not Path("out").exists()
+
+
 def test_a_workers_complaint_is_the_users_message(world, cluster, client, capsys):
     files = [fasta(Path(f"s{seed}.fa"), world.reads(11_000)) for seed in range(5)]
     files[0].write_text(files[0].read_text() + ">t3\nACGT\n")
@@ -135,12 +152,14 @@ def test_a_shared_value_is_one_file_for_a_machine_and_reaches_late_workers(clust
     assert not [path for folder in folders for path in Path(folder).glob("budwood-*")]
 
 
-@pytest.mark.parametrize("seen", [True, False])
-def test_a_mapped_file_travels_only_to_workers_without_it(cluster, client, monkeypatch, seen):
+@pytest.mark.parametrize("fate", ["stays", "replaced", "removed"])
+def test_a_mapped_file_travels_only_to_workers_without_it(cluster, client, fate):
     np.arange(100_000).tofile("numbers")
-    shared = np.ndarray(99_000, np.int64, np.asarray(np.memmap("numbers", mode="c")), 8000)
-    if not seen:  # Theirs is another file of that name.
-        monkeypatch.setattr("budwood.core.parcels.stamp", lambda _: [0, 0, 0])
+    shared = np.ndarray(99_000, np.int64, MappedFile.of(Path("numbers")).array, 8000)
+    if not (seen := fate == "stays"):
+        Path("numbers").unlink()
+    if fate == "replaced":  # As when a loaded reference is built again.
+        np.zeros(100_000).tofile("numbers")
     with open_workers(1, client) as workers:
         assert list(workers.map(np.take, shared, range(20), ahead=9)) == list(range(1000, 1020))
         [depot] = (v for k, v in cluster.scheduler.task_metadata.items() if v and "budwood" in k)
@@ -228,3 +247,10 @@ def test_a_lost_cluster_ends_the_run(monkeypatch, loss):
         open_workers(1, doomed.scheduler_address) as workers,
     ):
         list(workers.map(lambda _, seconds: time.sleep(seconds), None, items()))
+
+
+def test_a_result_may_take_longer_to_arrive_than_one_poll(client, monkeypatch):
+    monkeypatch.setattr(backend, "_POLL_SECONDS", 0.002)
+    with open_workers(1, client) as workers:
+        results = workers.map(lambda size, item: np.full(size, item), 2_000_000, range(3))
+        assert [result[-1] for result in results] == [0, 1, 2]

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from world import budwood, contents, fasta
+from world import bases, budwood, contents, fasta
 
+from budwood import place
 from budwood.core import limits
 from budwood.core.errors import InputError
 from budwood.core.memory import OverBudgetError, format_size, memory_budget, threads_within
@@ -95,6 +96,31 @@ def test_the_size_that_a_refusal_names_is_enough_and_is_kept(world, capsys, comm
     peak = int(subprocess.run(run, capture_output=True, check=True).stdout)
     assert int(needed) / 2.5 < peak <= int(needed)
     assert contents(Path("out")) == contents(Path("free"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_threads_do_not_use_up_a_limited_address_space():
+    script = """
+import resource, threading
+from budwood.jobs.options import own_threads
+def reserved():
+    return int(open("/proc/self/status").read().partition("VmSize:")[2].split()[0]) >> 10
+resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+threading.stack_size(1 << 20)
+with own_threads(16) as count:
+    before, together = reserved(), threading.Barrier(count + 1)
+    for _ in range(count):
+        threading.Thread(target=lambda: (bytearray(9999), together.wait())).start()
+    print(reserved() - before)
+    together.wait()
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script], timeout=60)) < 300
+
+
+def test_one_long_query_does_not_make_all_count_as_long(world):
+    reads = world.reads(6000) | {"long": bases(500_000, np.random.default_rng(0))}
+    result = place(fasta(Path("q.fa"), reads), reference=world.folder, memory="1G", threads=1)
+    assert result.counts.input == 6001
 
 
 def test_many_threads_take_one_query(world):

@@ -8,13 +8,17 @@ import subprocess
 import sys
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
+from filelock import FileLock
 from world import budwood, contents, fasta
 
+from budwood.core.output import replacing
 from budwood.jobs.placing.outcomes import Examiner
 from budwood.jobs.store import Store
 
@@ -120,6 +124,62 @@ def test_changes_are_noticed(world, monkeypatch, capsys, change):
     assert ("Resuming: 238 reads are done" in capsys.readouterr().err) == (change == "nothing")
     assert budwood(*words, "-o", "fresh") == 0
     assert contents(Path("out")) == contents(Path("fresh"))
+
+
+def test_a_finished_sample_is_not_trusted_once_another_command_wrote_there(world, monkeypatch):
+    words = [fasta(Path("q.fa"), world.reads(50)), "-r", world.folder, "-o"]
+    with monkeypatch.context() as patch:
+        patch.setattr("budwood.core.output._publish", Mock(side_effect=KeyboardInterrupt))
+        assert budwood("place", *words, "out") == budwood("profile", *words, "out") == 1
+    assert budwood("place", *words, "out") == budwood("place", *words, "fresh") == 0
+    assert contents(Path("out")) == contents(Path("fresh"))
+
+
+@pytest.mark.parametrize("first", ["plain", "shotgun"])
+def test_the_report_reads_nothing_that_a_stopped_run_left(world, inputs, monkeypatch, first):
+    reads, options = Path("s.fa"), ["-r", world.folder, "-q", "-o"]
+    if first == "shotgun":
+        reads.write_bytes(inputs["shotgun"][1].read_bytes())
+    else:
+        fasta(reads, world.reads(30))
+    with monkeypatch.context() as patch:
+        patch.setattr("budwood.core.output._publish", Mock(side_effect=KeyboardInterrupt))
+        assert budwood("profile", reads, *options, "out") == 1
+    words = ["profile", fasta(reads, world.reads(50, 1)), "--compress", *options]
+    assert budwood(*words, "out") == budwood(*words, "fresh") == 0
+    assert contents(Path("out")) == contents(Path("fresh"))
+
+
+@pytest.mark.parametrize("detour", ["labelled", "two markers"])
+def test_a_build_takes_nothing_from_a_stopped_one_of_other_input(world, monkeypatch, detour):
+    rows = world.folder / "ref.fasta"
+    options = ["--tree", world.folder / "ref.nwk", "--no-index", "--name", "toy", "-q", "-o"]
+    other = [fasta(Path("b.fa"), world.rows)]
+    other = ["--taxonomy", world.folder / "taxonomy.tsv"] if detour == "labelled" else other
+    with monkeypatch.context() as patch:
+        patch.setattr("budwood.core.output._publish", Mock(side_effect=KeyboardInterrupt))
+        assert budwood("build", rows, *options, "out") == 1
+        assert budwood("build", rows, *other, *options, "out") == 1
+    assert budwood("build", rows, *options, "out") == budwood("build", rows, *options, "new") == 0
+    assert contents(Path("out")) == contents(Path("new"))
+
+
+def test_a_run_waits_for_the_worker_of_a_killed_one_and_lets_no_other_start(world):
+    token, lock = Path("out", DRAFT, "old.token"), FileLock(Path("out", DRAFT, "samples/s/lock"))
+    reads = fasta(Path("s.fa"), world.reads(5))
+    with ThreadPoolExecutor() as pool, lock:
+        token.touch()
+        run = pool.submit(budwood, "profile", reads, "-r", world.folder, "-o", "out")
+        while token.exists() and not run.done():
+            time.sleep(0.01)
+        assert not wait([run], 0.3).done
+        assert not Path("out", DRAFT, "samples/s/reads.tsv").exists()
+    assert run.result() == 0
+
+
+def test_a_full_disk_is_named_by_the_file_that_was_wanted():
+    with pytest.raises(OSError, match=r"'tree\.nwk'"), replacing(Path("tree.nwk")):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 @pytest.mark.usefixtures("small_parts")

@@ -1,7 +1,6 @@
 """The one place where faults become messages and exit statuses."""
 
 import atexit
-import errno
 import gc
 import logging
 import os
@@ -13,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from budwood.core.cleanup import undo_all
-from budwood.core.errors import InputError
+from budwood.core.errors import NO_ROOM, InputError
 
 BAD_INPUT, FAILED = 2, 1
 _GRACE_SECONDS = 1.0
@@ -82,7 +81,7 @@ def _explain(error: BaseException) -> tuple[int, str]:
             return FAILED, "interrupted"
         case MemoryError():
             return FAILED, f"error: out of memory. {error}"
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+        case OSError() if error.errno in NO_ROOM:
             return FAILED, f"error: {error}; make room, and give the command again"
         case OSError():
             return FAILED, f"error: {error}"

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import pickle
 import zlib
 from collections.abc import Callable, Iterator
@@ -27,9 +28,9 @@ _PLAIN = {
 }
 
 
-def stamp(path: str | PathLike[str]) -> list[int]:
+def stamp(file: str | PathLike[str] | int) -> list[int]:
     """Return what changes when a file does, without reading it."""
-    state = Path(path).stat()
+    state = os.stat(file)  # noqa: PTH116 - It may be a descriptor.
     return [state.st_size, state.st_mtime_ns, state.st_ctime_ns]
 
 

@@ -27,7 +27,7 @@ from budwood.core.workers import Item, Result, Shared, Workers
 
 CONNECT_SECONDS = 5.0  # For the scheduler to answer, and again for a first worker.
 DESERTED_SECONDS = 20.0  # Without any worker, before a run gives up. Dask restarts one sooner.
-_POLL_SECONDS = 1.0
+_POLL_SECONDS, _FETCH_SECONDS = 1.0, 60.0
 _PAUSES_AT = 0.8  # Of its memory limit, a worker takes no more tasks.
 _TASK_SECONDS, _MOST_TOGETHER = 0.4, 32  # Dask spends some milliseconds on each task.
 _MOST_IN_TASK, _MOST_IN_FLIGHT = 4 << 20, 128 << 20  # Bytes of items.
@@ -105,7 +105,9 @@ class Cluster(Workers):
         self._staffed = time.monotonic()
         while True:
             try:
-                return pickle.loads(future.result(_POLL_SECONDS))
+                if not future.done():  # A timeout in `result` would also cancel its transfer.
+                    future.exception(_POLL_SECONDS)
+                return pickle.loads(future.result(_FETCH_SECONDS))
             except NotSeenError as error:
                 return error
             except TimeoutError:

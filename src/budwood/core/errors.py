@@ -1,7 +1,10 @@
 """Faults that the user can fix."""
 
+import errno
 from collections.abc import Collection
 from itertools import islice
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(ValueError):

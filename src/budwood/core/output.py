@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from budwood.core.cleanup import on_abort
-from budwood.core.errors import InputError, some
+from budwood.core.errors import NO_ROOM, InputError, some
 
 SEAL = "run.json"  # Published last: a folder that has it is finished.
 DRAFT = ".budwood-unfinished"
@@ -25,11 +25,22 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a name to write to; the file takes the place of `path` if the block succeeds."""
     aside = path.with_name(f".{os.getpid()}.{path.name}")
     try:
-        with on_abort(aside.unlink):
+        with on_abort(aside.unlink), naming_faults(path):
             yield aside
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
+    """A failed write does not say to which file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            error.filename = error.filename or str(path)
+        raise
 
 
 def check_output(folder: Path, files: Collection[str] = (), *, force: bool) -> None:
@@ -44,7 +55,12 @@ def check_unclaimed(folder: Path, files: Collection[str]) -> None:
     if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
         raise InputError(f"{folder}: the output must be a folder, but a file is in the way")
     ours = _manifest(folder)
-    foreign = [name for name in files if name not in ours and _taken(folder, name)]
+    blocked = tuple(f"{it}/" for it in _folders_of(files) if (folder / it).is_file())
+    foreign = [
+        name
+        for name in files
+        if name not in ours and (name.startswith(blocked) or os.path.lexists(f"{folder}/{name}"))
+    ]
     if foreign:
         raise InputError(
             f"{folder} holds {some(foreign)}, which budwood did not write and will not replace; "
@@ -117,9 +133,10 @@ def _publish(draft: Path, folder: Path, files: Collection[str]) -> None:
         _remove_if_empty([folder / parent for parent in Path(name).parents[:-1]])
     with replacing(draft / _MOVING) as aside:
         aside.write_text(json.dumps(list(files)))
+    for parent in _folders_of(files):
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name in (*files, SEAL):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(folder / name)
+        os.replace(f"{draft}/{name}", f"{folder}/{name}")  # noqa: PTH105 - A study has 100,000.
     _write_manifest(folder, new)
 
 
@@ -133,9 +150,9 @@ def _take_back(draft: Path, folder: Path) -> None:
     (draft / _MOVING).unlink(missing_ok=True)
 
 
-def _taken(folder: Path, name: str) -> bool:
-    blocked = any((folder / parent).is_file() for parent in Path(name).parents)
-    return blocked or os.path.lexists(folder / name)
+def _folders_of(files: Collection[str]) -> set[Path]:
+    own = map(Path, {name.rpartition("/")[0] for name in files} - {""})
+    return {folder for each in own for folder in (each, *each.parents[:-1])}
 
 
 def _manifest(folder: Path, listing: str = _MANIFEST) -> set[str]:

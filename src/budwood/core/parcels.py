@@ -6,11 +6,8 @@ All else waits in pieces at the scheduler, so no shared file system is needed.
 """
 
 import asyncio
-import ctypes
-import mmap
 import os
 import pickle
-import platform
 import threading
 import uuid
 from collections.abc import Iterator
@@ -24,17 +21,18 @@ import numpy as np
 from distributed import Client, SchedulerPlugin, Worker, WorkerPlugin, get_client, get_worker
 from filelock import FileLock
 
-from budwood.core.checkpoints import stamp
+from budwood.core.allocator import keep_freed_memory
+from budwood.core.mapping import MappedFile, file_of
 from budwood.core.workers import abandoned
 
 _PIECE = 16 << 20
 _ALIGNMENT = 64  # Kernels load whole cache lines.
-_KEPT_FREE, _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = 64 << 20, -1, -3
+_KEPT_FREE = 64 << 20
 
 
 class _File(NamedTuple):
     name: str  # In the depot.
-    original: str = ""  # The client's path, if it has one.
+    original: Path | None = None  # The client's path, if it has one.
     stamp: list[int] | None = None
 
 
@@ -77,19 +75,19 @@ class Depot:
     def _pack(self, value: Any, name: str) -> Parcel:
         arrays: list[pickle.PickleBuffer] = []
         body = cloudpickle.dumps(value, protocol=5, buffer_callback=arrays.append)
-        files, loose, parts, size = {"": _File(name)}, [], [], 0
+        files, loose, parts, size = {0: _File(name)}, [], [], 0
         for buffer in (pickle.PickleBuffer(body), *arrays):
-            part, whole = buffer.raw(), _mapped_file(buffer)
+            part, whole = buffer.raw(), file_of(memoryview(buffer).obj)
             if whole is None or not len(part):
                 parts.append((0, size, len(part)))
                 loose.append(part)
                 size += len(part) + -len(part) % _ALIGNMENT
                 continue
-            if (path := str(whole.filename)) not in files:
-                files[path] = _File(f"{name}-{len(files)}", path, stamp(path))
-                self._unsent[files[path].name] = whole.data.cast("B")
-            start = np.frombuffer(part, np.uint8).ctypes.data - whole.ctypes.data
-            parts.append((list(files).index(path), start, len(part)))
+            if id(whole) not in files:
+                file = files[id(whole)] = _File(f"{name}-{len(files)}", whole.path, whole.stamp)
+                self._unsent[file.name] = memoryview(whole)
+            start = np.frombuffer(part, np.uint8).ctypes.data - whole.array.ctypes.data
+            parts.append((list(files).index(id(whole)), start, len(part)))
         self._upload(name, loose)
         return Parcel(self.name, name, tuple(files.values()), np.array(parts, np.int64).tobytes())
 
@@ -97,16 +95,6 @@ class Depot:
         for count, piece in enumerate(_pieces(parts), 1):
             self._client.set_metadata([self.name, f"{name}/{count}"], piece)
         self._client.set_metadata([self.name, name], count)
-
-
-def _mapped_file(buffer: pickle.PickleBuffer) -> np.memmap | None:
-    """Return the whole of the file in which an array lies, if that is still there."""
-    owner: Any = memoryview(buffer).obj
-    while isinstance(owner, np.ndarray) and not isinstance(owner.base, mmap.mmap):
-        owner = owner.base
-    if isinstance(owner, np.memmap) and owner.filename and not owner.offset:
-        return owner if Path(owner.filename).is_file() else None
-    return None
 
 
 def unpack(parcel: Parcel) -> Any:
@@ -138,11 +126,11 @@ class _Shelf(WorkerPlugin):
         self._values: dict[str, Any] = {}
         self._fetched: list[Path] = []
         self.closed = threading.Event()
-        _keep_freed_memory(_KEPT_FREE)
+        keep_freed_memory(_KEPT_FREE)
 
     def teardown(self, worker: Worker) -> None:
         self.closed.set()
-        _keep_freed_memory(None)
+        keep_freed_memory(None)
         self._values.clear()
         for path in self._fetched[:]:
             path.unlink(missing_ok=True)
@@ -150,22 +138,22 @@ class _Shelf(WorkerPlugin):
     def value_of(self, parcel: Parcel) -> Any:
         with self._lock:
             if (value := self._values.get(parcel.name, parcel)) is parcel:
-                files = [_mapped(self._path_of(file, parcel.depot)) for file in parcel.files]
+                files = [memoryview(self._map(file, parcel.depot)) for file in parcel.files]
                 places = np.frombuffer(parcel.parts, np.int64).reshape(-1, 3).tolist()
                 body, *arrays = (files[file][start : start + size] for file, start, size in places)
                 value = self._values[parcel.name] = pickle.loads(body, buffers=arrays)
         return value
 
-    def _path_of(self, file: _File, depot: str) -> Path:
-        with suppress(OSError):
-            if file.original and stamp(file.original) == file.stamp:
-                return Path(file.original)
+    def _map(self, file: _File, depot: str) -> MappedFile:
+        with suppress(OSError, ValueError):  # An empty file cannot be mapped.
+            if file.original and (seen := MappedFile.of(file.original)).stamp == file.stamp:
+                return seen
         if (own := self._folder / file.name) not in self._fetched:
             with FileLock(self._folder.parent / f"budwood-{os.getuid()}.lock"):
                 if not _link_to_neighbour(own):
                     _download(own, depot)
             self._fetched.append(own)
-        return own
+        return MappedFile.of(own)
 
 
 def _link_to_neighbour(own: Path) -> bool:
@@ -185,20 +173,6 @@ def _download(own: Path, depot: str) -> None:
         for count in range(1, pieces + 1):
             file.write(client.get_metadata([depot, f"{own.name}/{count}"]))
     aside.replace(own)
-
-
-def _keep_freed_memory(size: int | None) -> None:
-    """Dask has glibc give memory back at once, so every large array would be paged in afresh."""
-    theirs = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
-    if theirs.isdigit() and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_TRIM_THRESHOLD, size or int(theirs))
-        mallopt(_M_MMAP_THRESHOLD, size // 2 if size else 128 << 10)
-
-
-def _mapped(path: Path) -> memoryview:
-    with path.open("rb") as file:  # Copy-on-write, since Numba types read-only arrays apart.
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 def _janitor(owner: str, depot: str) -> SchedulerPlugin:

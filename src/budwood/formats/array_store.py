@@ -14,6 +14,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from zlib_ng.zlib_ng import crc32
 
+from budwood.core.mapping import MappedFile
+
 FILES = ("arrays.bin", "layout.json", "checksum")
 _ALIGNMENT = 64  # Kernels load whole cache lines.
 
@@ -36,14 +38,14 @@ def save_arrays(folder: Path, value: Any) -> None:
 
 
 def load_arrays(folder: Path, memo: Memo | None = None) -> Any:
-    """Map a stored value. Its arrays are copy-on-write, which Numba types like any other."""
+    """Map a stored value."""
     try:
         layout, arrays = (folder / "layout.json").read_bytes(), folder / "arrays.bin"
         compute = partial(_checksum, layout, arrays)
         found = memo(arrays, str(crc32(layout)), compute) if memo else compute()
         if (folder / "checksum").read_text() != found:
             raise ValueError("wrong checksum")
-        return _restore(json.loads(layout), np.asarray(np.memmap(arrays, mode="c")))
+        return _restore(json.loads(layout), MappedFile.of(arrays).array)
     except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
         raise DamagedStoreError(f"{folder}: {error}") from error
 

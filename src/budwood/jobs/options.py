@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from threadpoolctl import threadpool_limits
 
+from budwood.core.allocator import spare_address_space
 from budwood.core.errors import InputError
 from budwood.core.workers import available_cores
 
@@ -84,5 +85,6 @@ def check_choice(option: str, value: str | None, choices: Any) -> None:
 def own_threads(threads: int | None) -> Iterator[int]:
     """Yield the number of threads to use; meanwhile maths libraries start none of their own."""
     check_count("--threads", threads)
+    spare_address_space()
     with threadpool_limits(1):
         yield threads or available_cores()

@@ -101,7 +101,7 @@ def run_profile(
         raise InputError(
             f"{panel.about.name} has no lineages, which a profile needs; give --taxonomy"
         )
-    design.vet(job)
+    design.vet(job, means.workers)
     files = [
         sample.prefix + name
         for sample, own in zip(design.samples, design.sample_files(job), strict=True)
@@ -116,7 +116,7 @@ def run_profile(
         del run  # Its memo and the index make room for the report.
         panel.unmap()
         assert panel.taxonomy is not None
-        write_profile(store, panel.taxonomy, design.samples, tallies)
+        write_profile(store, panel.taxonomy, design.samples, tallies, means.workers)
         write_tips(store, panel.markers)
         total = total_counts(tallies)
         record = job.record(design.inputs, total, any(design.shotgun)) | details

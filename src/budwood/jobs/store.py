@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from xopen import xopen
 
-from budwood.core.output import drafting
+from budwood.core.output import drafting, naming_faults
 from budwood.formats.files import FilePath, read_bytes
 
 
@@ -44,7 +44,7 @@ class Store:
             self._memory[self.prefix + name] = buffer.getvalue()
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _naming_faults(path), xopen(path, "wb", threads=0) as stream:
+        with naming_faults(path), xopen(path, "wb", threads=0) as stream:
             yield stream
 
     def write(self, name: str, content: str | bytes) -> None:
@@ -70,7 +70,7 @@ class Store:
             return
         if not offset:
             path.parent.mkdir(parents=True, exist_ok=True)
-        with _naming_faults(path), path.open("r+b" if offset else "wb") as file:
+        with naming_faults(path), path.open("r+b" if offset else "wb") as file:
             if file.seek(0, io.SEEK_END) > offset:
                 file.truncate(file.seek(offset))
             file.writelines(pieces)
@@ -90,16 +90,6 @@ class Store:
             self._memory.pop(self.prefix + name, None)
         else:
             path.unlink(missing_ok=True)
-
-
-@contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
-    """A failed write does not say to which file."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = error.filename or str(path)
-        raise
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class Assembly:
         folder = store.path()
         assert folder is not None
         steps = Steps(Checkpoints(folder / _STEPS, self._recipe(gene)))
-        if steps.load("finished"):
+        if LISTING in store and steps.load("finished") == store.read(LISTING):
             stage("Taken from the unfinished run")
             return json.loads(store.read(LISTING))["summary"]
         steps.save("finished", False)  # What a run with other inputs finished is about to go.
@@ -65,8 +65,7 @@ class Assembly:
         if self.indexed:
             stage("Indexing")
             store_index(folder, threads)
-        steps.save("finished", True)
-        return json.loads(store.read(LISTING))["summary"]
+        return json.loads(steps.save("finished", store.read(LISTING)))["summary"]
 
     def _write(self, gene: Gene, store: Store, means: Means) -> None:
         builder = MarkerBuilder(gene, self.choices, means)

@@ -76,9 +76,10 @@ def write_marker(
         ).encode()
     files, folder = {role: (_FILES | _LABEL_FILES)[role] for role in contents}, store.path()
     assert folder is not None
-    folder.mkdir(parents=True, exist_ok=True)
+    for name in _LABEL_FILES.values():
+        store.remove(name)  # The report would show those of a stopped run.
     for role, content in contents.items():
-        (folder / files[role]).write_bytes(content)
+        store.write_at(files[role], 0, content)
     summary = {
         "alphabet": reference.alphabet.name,
         "tips": len(tree.tips),

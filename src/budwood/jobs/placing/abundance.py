@@ -1,11 +1,13 @@
 """Write profile.tsv and its exports, a sample at a time."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.taxonomy import RANKS, UNASSIGNED, Taxonomy
+from budwood.core.workers import Workers
 from budwood.formats.biom import format_biom
 from budwood.formats.cami import format_cami
 from budwood.formats.taxon_counts import clade_counts
@@ -20,11 +22,17 @@ EXPORTS = (_BIOM, _CAMI, *MULTIQC)
 
 
 def write_profile(
-    store: Store, taxonomy: Taxonomy, samples: Sequence[Named], tallies: Sequence[Tally]
+    store: Store,
+    taxonomy: Taxonomy,
+    samples: Sequence[Named],
+    tallies: Sequence[Tally],
+    workers: Workers,
 ) -> None:
     names, metadata = [each.name for each in samples], [each.metadata for each in samples]
-    files = {
-        PROFILE: _table(taxonomy, names, tallies),
+    workers = workers if workers.remote else Workers(1)  # Threads would only take turns.
+    rows = workers.map(_sample_rows, taxonomy, zip(names, tallies, strict=True))
+    files: dict[str, Iterator[str]] = {
+        PROFILE: chain(["\t".join(Abundance._fields) + "\n"], rows),
         _BIOM: format_biom(taxonomy, [tally.reads for tally in tallies], names, metadata),
         _CAMI: format_cami(taxonomy, [tally.abundance for tally in tallies], names),
     }
@@ -34,12 +42,11 @@ def write_profile(
     write_multiqc(store, taxonomy, names, tallies)
 
 
-def _table(taxonomy: Taxonomy, names: Sequence[str], tallies: Sequence[Tally]) -> Iterator[str]:
-    yield "\t".join(Abundance._fields) + "\n"
-    for name, tally in zip(names, tallies, strict=True):
-        reads = clade_counts(taxonomy, tally.reads.dense(taxonomy))
-        depth = clade_counts(taxonomy, tally.depth.dense(taxonomy)) if tally.depth else reads
-        yield "".join(_rows(name, taxonomy, reads, depth))
+def _sample_rows(taxonomy: Taxonomy, sample: tuple[str, Tally]) -> str:
+    name, tally = sample
+    reads = clade_counts(taxonomy, tally.reads.dense(taxonomy))
+    depth = clade_counts(taxonomy, tally.depth.dense(taxonomy)) if tally.depth else reads
+    return "".join(_rows(name, taxonomy, reads, depth))
 
 
 def _rows(

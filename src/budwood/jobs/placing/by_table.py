@@ -12,7 +12,7 @@ from budwood.core.checkpoints import fingerprint
 from budwood.core.errors import InputError, some
 from budwood.core.sequences import Batch, Spans
 from budwood.core.weaving import pack_names
-from budwood.core.workers import ordered_map
+from budwood.core.workers import Workers, ordered_map
 from budwood.formats.files import FilePath, describe
 from budwood.formats.table import format_row
 from budwood.jobs.placing.job import Job
@@ -56,7 +56,7 @@ class TableSamples:
         if uncounted := sorted(known.keys() - set(self._table.features)):
             log.warning("sequences that the table lacks count for nothing: %s", some(uncounted))
 
-    def vet(self, job: Job) -> None:
+    def vet(self, job: Job, _: Workers) -> None:
         if not job.panel.is_single:
             raise InputError(
                 f"--table counts variants of one marker, but {job.panel.about.name} has "

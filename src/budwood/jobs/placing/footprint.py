@@ -55,7 +55,8 @@ def _by_read(job: Job, queries: Sequence[Queries]) -> int:
     named = _GRAFTED * options.graft + _NAME * bool(options.needs_distinct_ids)
     need = named * max((each.reads for each in amplicons), default=0)
     if not job.on_disk:
-        need += sum(it.reads * (_NAME if it.shotgun else _KEPT + it.longest) for it in queries)
+        need += sum(it.reads * _NAME for it in queries if it.shotgun)
+        need += sum(it.reads * _KEPT + it.letters for it in amplicons)
     return need
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.taxonomy import RANKS, Taxonomy
-from budwood.formats.taxon_counts import clade_counts
+from budwood.formats.taxon_counts import TaxonCounts
 from budwood.jobs.placing.tally import Tally
 from budwood.jobs.results import UNCLASSIFIED
 from budwood.jobs.store import Store
@@ -35,13 +35,20 @@ def write_multiqc(
     statistics: _BySample = {}
     fates: _BySample = {}
 
+    genus_of = np.full(len(taxonomy) + 1, len(genera))  # The last number is for none.
+    genus_of[genera] = np.arange(len(genera))
+    species = np.flatnonzero(taxonomy.rank == RANKS.index("species"))
+    genus_of[species] = genus_of[taxonomy.parent[species]]
+
+    def by_genus(own: TaxonCounts) -> NDArray[Any]:
+        return np.bincount(genus_of[own.taxa], own.counts, len(genera) + 1)[:-1]
+
     def percentages(tally: Tally) -> NDArray[np.float64]:
-        depth = clade_counts(taxonomy, tally.abundance.dense(taxonomy))
-        return 100 * depth[genera] / (depth[-1] or 1)
+        return 100 * by_genus(tally.abundance) / (tally.abundance.counts.sum() or 1)
 
     totals = np.zeros(len(genera))
     for sample, tally in zip(samples, tallies, strict=True):
-        counts, reads = tally.counts(), clade_counts(taxonomy, tally.reads.dense(taxonomy))[genera]
+        counts, reads = tally.counts(), by_genus(tally.reads)
         totals += percentages(tally)
         fates[sample] = {"placed": counts.placed, **counts.left_out}
         statistics[sample] = {

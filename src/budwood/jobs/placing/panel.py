@@ -5,13 +5,14 @@ import mmap
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from budwood import __version__
 from budwood.core.alphabet import DNA, GAP, PROTEIN, Alphabet
+from budwood.core.mapping import file_of
 from budwood.core.taxonomy import Taxonomy
 from budwood.formats.names import folder_names
 from budwood.jobs.cache import build_once, is_cached, look_up
@@ -34,6 +35,10 @@ class Finder(NamedTuple):
         return [each for each in both if each is not None]
 
 
+class BareError(Exception):
+    """A bare panel has neither an index nor rows."""
+
+
 class Panel:
     """Nothing is computed until it is asked for, so amplicon runs pay for none of this."""
 
@@ -51,11 +56,8 @@ class Panel:
     def unmap(self) -> None:
         """Take the pages of stored indexes out of this process; they come back if they are used."""
         for marker in self.markers:
-            owner: Any = marker.prepare().newick
-            while isinstance(owner, np.ndarray):
-                owner = owner.base
-            if isinstance(owner, mmap.mmap):
-                owner.madvise(mmap.MADV_DONTNEED)  # Nothing is lost: an index is never written to.
+            if index := file_of(marker.prepare().newick):
+                index.madvise(mmap.MADV_DONTNEED)
 
     def portable(self, *, rows: bool) -> "Panel":
         """Return a copy that holds what has been computed, and needs no file."""
@@ -63,6 +65,14 @@ class Panel:
         if "finder" in vars(self):
             copy.finder = self.finder
         return copy
+
+    def bare(self) -> "Panel":
+        """Return a small copy with the tips' names; whatever needs more raises `BareError`."""
+        gone: dict[str, Any] = {"taxonomy": None, "rows": _refuse, "prepare": _refuse}
+        markers = [
+            replace(it, tip_names=list(it.tip_names), derived={}, **gone) for it in self.markers
+        ]
+        return Panel(Markers(self.about, markers))
 
     @cached_property
     def taxonomy(self) -> Taxonomy | None:
@@ -134,6 +144,10 @@ def _portable(marker: LoadedReference, with_rows: bool) -> LoadedReference:
     prepared = marker.prepare()
     rows = marker.rows() if with_rows else np.empty((0, marker.width), np.uint8)
     return replace(marker, rows=lambda: rows, prepare=lambda: prepared, derived={})
+
+
+def _refuse() -> NoReturn:
+    raise BareError
 
 
 def usual_length(marker: LoadedReference) -> int:

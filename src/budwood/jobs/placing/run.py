@@ -11,7 +11,7 @@ from budwood.jobs.options import own_threads
 from budwood.jobs.placing.footprint import fit_in_memory
 from budwood.jobs.placing.job import Job
 from budwood.jobs.placing.sample import Sample
-from budwood.jobs.placing.scatter import scatter_samples
+from budwood.jobs.placing.scatter import dismiss_workers, scatter_samples
 from budwood.jobs.placing.stream import stream_samples
 from budwood.jobs.placing.tally import Tally
 from budwood.jobs.placing.vetting import Queries
@@ -70,6 +70,7 @@ class Run:
     def place(self, samples: Sequence[Sample]) -> list[Tally]:
         """Write each sample's files, unless an earlier run has."""
         meter, workers = _Meter(samples, self.means.progress), self.means.workers
+        dismiss_workers(samples)
         tallies = _finished(samples, meter)
 
         def take(placed: Iterable[tuple[Sample, Tally]]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from operator import eq, ge
 from typing import Literal
 
 import numpy as np
@@ -52,7 +53,8 @@ class Sample:
     def saved(self) -> State | None:
         """Return what an earlier run did with the same reads and settings, if it is all there."""
         state: State | None = self._checkpoints.load(_CHECKPOINT) if self.key else None
-        if state and all(self.store.size(name) >= size for name, size in state.sizes.items()):
+        fits = eq if state and state.tally else ge  # Nothing is added to a finished sample.
+        if state and all(fits(self.store.size(name), size) for name, size in state.sizes.items()):
             return state
         return None
 

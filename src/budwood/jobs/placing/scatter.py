@@ -15,6 +15,7 @@ from budwood.jobs.placing.stream import stream_samples
 from budwood.jobs.placing.tally import Tally
 
 _FED_BY_CLIENT = 8  # About the most workers that a client keeps busy with portions of samples.
+_TOKEN, _LOCK = ".token", "lock"
 
 
 class _Parcel(NamedTuple):
@@ -41,11 +42,23 @@ def scatter_samples(
     if len(whole) < 2 or (folder := whole[0].store.folder) is None:
         return
     whole.sort(key=lambda sample: -sample.queries.source.size)  # So that all end together.
-    token = folder.absolute() / f"{uuid.uuid4().hex}.token"
+    token = folder.absolute() / f"{uuid.uuid4().hex}{_TOKEN}"
     token.touch()
     parcels = (_Parcel(_anchored(sample), token) for sample in whole)
     tallies = workers.map(_place_sample, job.portable, parcels, ahead=len(whole))
     yield from ((sample, tally) for sample, tally in zip(whole, tallies, strict=True) if tally)
+
+
+def dismiss_workers(samples: Sequence[Sample]) -> None:
+    """Those of a killed run may not know of it yet: let none begin a sample, and await the rest."""
+    folder = samples[0].store.folder
+    tokens = list(folder.glob(f"*{_TOKEN}")) if folder else []
+    for token in tokens:
+        token.unlink()
+    for sample in samples if tokens else ():
+        if _LOCK in sample.store:
+            with FileLock(str(sample.store.path(_LOCK))):
+                pass
 
 
 def _anchored(sample: Sample) -> Sample:
@@ -62,7 +75,7 @@ def _place_sample(job: Job, parcel: _Parcel) -> Tally | None:
     sample, token = parcel
     if not (token.exists() and sample.queries.source.is_here()):
         return None
-    # A worker that was given up for dead, or that of a killed run, may still be writing.
-    with FileLock(str(sample.store.path("lock"))):
-        [tally] = stream_samples(job, [sample], Workers(1))
-    return tally
+    # A worker that was given up for dead may still be writing.
+    with FileLock(str(sample.store.path(_LOCK))):
+        tallies = list(stream_samples(job, [sample] * token.exists(), Workers(1)))
+    return tallies[0] if tallies else None

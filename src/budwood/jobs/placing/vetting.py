@@ -34,7 +34,8 @@ class Queries:
     searched_as: Alphabet | None = None  # Of shotgun reads, in which markers must be found.
     columns: Columns | None = None  # If the file holds the reference too.
     longest: int = 0  # Letters of a read or pair, among those that were looked at.
-    reads: int = 0  # In all, as far as those tell.
+    reads: int = 0  # These two are of the whole, as far as those tell.
+    letters: int = 0
     _held: list[PackedReads] = field(default_factory=list)  # The start of a pipe, and the rest.
     _rest: Iterator[PackedReads] | None = None
 
@@ -139,8 +140,9 @@ def _sized(queries: Queries, start: list[PackedReads]) -> Queries:
         return queries
     sides = [[side.lengths for side in (pack.sequences, pack.mates) if side] for pack in start]
     lengths = np.concatenate([np.sum(own, axis=0) for own in sides])
-    reads = int(len(lengths) / (start[-1].share_read or 1))
-    return replace(queries, longest=int(lengths.max(initial=0)), reads=reads)
+    share, longest = start[-1].share_read or 1, int(lengths.max(initial=0))
+    reads, letters = int(len(lengths) / share), int(lengths.sum() / share)
+    return replace(queries, longest=longest, reads=reads, letters=letters)
 
 
 def _check_alphabet(

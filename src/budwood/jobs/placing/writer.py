@@ -43,6 +43,7 @@ class SampleWriter:
 
     def _begin(self) -> None:
         self._sample.forget()
+        self._clear()
         counted = self._sample.kind == "counted"
         headers = {READS: _header(*COLUMNS, *["count"] * counted)}
         if self._shotgun:
@@ -53,6 +54,13 @@ class SampleWriter:
             starts[folder + JPLACE] = opening
         for name, start in starts.items():
             self._append(name + self._suffix, start)
+
+    def _clear(self) -> None:
+        """The report reads what it finds, so nothing may stay of a run with other options."""
+        of_trees = [folder + name for folder in self._folders for name in (JPLACE, SEQUENCES)]
+        for name in (READS, HITS, *of_trees):
+            self._store.remove(name)
+            self._store.remove(name + ".gz")
         for name in (*self._spools, VARIANT_SPOOL):
             self._store.remove(name)
 
