@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from skbio import DistanceMatrix, TreeNode
 from skbio.diversity import alpha_diversity, beta_diversity
-from support import codes, random_tree, text
+from support import codes, evolve, random_tree, text
 from world import MODEL, World, budwood, contents, fasta, table
 
 import budwood as library
@@ -22,6 +22,7 @@ from budwood.jobs import keepsakes, run_tables
 from budwood.jobs.report import parts as cutting
 from budwood.jobs.report import report_files, trees
 from budwood.jobs.report.composition import Composition
+from budwood.jobs.report.lengths import species_length
 from budwood.jobs.report.placed import describe_placements
 from budwood.jobs.report.study import Letters, Study
 from budwood.placement.paths import Paths
@@ -270,3 +271,20 @@ def test_nothing_foreign_is_replaced_and_bad_input_is_refused(folder, tmp_path, 
     ]:
         assert budwood("report", *words) == 2 and message in capsys.readouterr().err
     assert contents(tmp_path) == before
+
+
+def test_the_limit_of_a_species_allows_for_a_stretched_tree(tmp_path):
+    rng = np.random.default_rng(0)
+    tree = random_tree(200, rng)
+    rows = evolve(tree, 300, rng, shape=1e6)
+    stretched = format_newick(tree.with_lengths(tree.length / 0.4))
+    alignment = dict(zip(tree.tip_names, map(text, rows), strict=True))
+    # Every column takes the slow rate, which undoes the stretch.
+    model = "JC+R2{0.4/1.6}{0.5/0.5}"
+    queries = [("q", text(rows[0]))]
+    library.place(queries, tmp_path, alignment=alignment, tree=stretched, model=model)
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert record["reference"]["substitutions_per_length"] == pytest.approx(0.4, abs=0.01)
+    assert species_length(record) == (0.075, True)
+    del record["reference"]["substitutions_per_length"]
+    assert species_length(record) == (0.03, False)

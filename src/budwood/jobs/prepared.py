@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood import __version__
+from budwood.core.alphabet import GAP
 from budwood.core.memory import PROCESS_BYTES, threads_within
 from budwood.core.strings import Strings
 from budwood.core.taxonomy import Taxonomy
@@ -18,10 +19,12 @@ from budwood.inference.footprints import Shape, of_fit
 from budwood.jobs.listing import checksum_of
 from budwood.jobs.parts import Parts
 from budwood.likelihood.partition_spec import AnySpec, unpartitioned
+from budwood.placement.tables import column_rates
 from budwood.reference.footprints import TIP_BYTES, Density, mean_edge, of_index, usual_residues
 from budwood.reference.index import INDEX_VERSION, Index, build_index
 from budwood.reference.reference import Reference
 
+_SAMPLED_TIPS = 2000
 _SATURATED = 3.0  # Substitutions per site.
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class Prepared:
     tip_names: Strings
     newick: NDArray[np.uint8]
     model: str
+    substitutions_per_length: float
     alphabet: str
     width: int
     taxonomy: Taxonomy | None
@@ -110,12 +114,25 @@ def prepare(
         Strings.of(tree.tip_names),
         newick,
         str(reference.model),
+        _substitutions_per_length(reference, index),
         parts.alphabet.name,
         parts.codes.shape[1],
         taxonomy and replace(taxonomy, names=Strings.of(taxonomy.names)),
         index,
         parts.marker,
     )
+
+
+def _substitutions_per_length(reference: Reference, index: Index) -> float:
+    """Return the mean rate of a residue.
+
+    The model says 1, but on a large tree the data outweigh that: if most columns are in the slow
+    categories, maximum likelihood stretches every edge.
+    """
+    sample = reference.alignment[:: 1 + len(reference.alignment) // _SAMPLED_TIPS]
+    residues = np.count_nonzero(sample < GAP, axis=0) + 1e-9
+    rates = column_rates(index.placer, reference.model)
+    return float(f"{np.average(rates, weights=residues):.3g}")
 
 
 def fit_parts(parts: Parts, spec: AnySpec | None, threads: int) -> Reference:

@@ -64,6 +64,7 @@ class LoadedReference:
             "tips": len(self.tip_names),
             "columns": self.width,
             "model": self.prepare().model,
+            "substitutions_per_length": self.prepare().substitutions_per_length,
         }
 
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel
 from budwood.core.tree import Tree
 from budwood.labels.tip_text import TipText, index_tips
-from budwood.likelihood.partitions import AnyModel, by_partition, stacked_rates
+from budwood.likelihood.partitions import AnyModel
 from budwood.placement.nearest import NearestTips
-from budwood.placement.tables import Placer
+from budwood.placement.tables import Placer, column_rates
 
 SMALL = 0.004  # Added to a distance before its logarithm is taken.
 TRAITS = 8
@@ -36,11 +36,11 @@ def survey(
     placer: Placer,
 ) -> Landscape:
     rival, isolation = _find_rivals(tree.parent, tree.length, tree.row, taxa)
-    rates = stacked_rates(by_partition(model, alignment.shape[1])[0])[placer.partition]
-    rate = np.append((placer.rate_posterior * rates).sum(1), 1)[placer.column].astype(np.float32)
     traits = _traits(taxa, nearest.tip[tree.tips, 1], nearest.distance[tree.tips, 1], isolation)
     text = index_tips(alignment, model.alphabet.size)
-    return Landscape(taxa, int(taxa.max()) + 1, nearest, rival, traits, text, rate)
+    return Landscape(
+        taxa, int(taxa.max()) + 1, nearest, rival, traits, text, column_rates(placer, model)
+    )
 
 
 def _traits(

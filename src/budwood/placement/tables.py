@@ -98,6 +98,13 @@ def build_placer(
     )
 
 
+def column_rates(placer: Placer, model: AnyModel) -> NDArray[np.float32]:
+    """Return each alignment column's posterior mean rate; 1 if it is all gaps."""
+    rates = stacked_rates(by_partition(model, len(placer.column))[0])[placer.partition]
+    means = np.append((placer.rate_posterior * rates).sum(axis=1), 1)
+    return means[placer.column].astype(np.float32)
+
+
 def _far_from_letters(codes: NDArray[np.uint8], first_tips: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Return (block, 16): a sparse column in which the block's tips all have gaps.
 

@@ -15,7 +15,7 @@ from budwood.placement.nearest import NearestTips, find_nearest_tips
 from budwood.placement.tables import Placer, build_placer
 from budwood.reference.reference import Reference
 
-INDEX_VERSION = 7  # Raise it when an index would come out differently.
+INDEX_VERSION = 8  # Raise it when an index would come out differently.
 
 
 class Index(NamedTuple):

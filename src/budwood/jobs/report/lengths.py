@@ -18,12 +18,23 @@ _MOST_GROUPS = 5000  # At one rank; the page lists the fullest.
 _STEPS = np.outer(10.0 ** np.arange(-3, 6), [1, 2, 5]).ravel()
 
 
-def describe_lengths(study: Study) -> dict[str, Any]:
+def species_length(record: Mapping[str, Any]) -> tuple[float, bool]:
+    """Return `SPECIES` as a length on a run's trees, and whether their scale is known."""
+    reference = record.get("reference", {})
+    scales = [
+        each.get("substitutions_per_length") for each in reference.get("markers", [reference])
+    ]
+    if not all(scales):
+        return SPECIES, False
+    return float(f"{SPECIES / np.mean(scales):.2g}"), True
+
+
+def describe_lengths(study: Study, far: float) -> dict[str, Any]:
     """Quantiles by taxon at each rank or, if no read has a lineage, by nearest tip."""
     field, size, groupings = _groupings(study)
     reads = study.total(field, size, lambda own: own["mass"])
     sums = {
-        "far": study.total(field, size, lambda own: own["mass"] * (own["distance"] > SPECIES)),
+        "far": study.total(field, size, lambda own: own["mass"] * (own["distance"] > far)),
         "spread": study.total(field, size, lambda own: own["mass"] * own["spread"]),
         "weight": study.total(field, size, lambda own: own["mass"] * own["weight"]),
     }

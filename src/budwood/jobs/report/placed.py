@@ -8,7 +8,7 @@ import numpy as np
 
 from budwood.jobs.report.between import between_files, compare_samples
 from budwood.jobs.report.composition import Composition
-from budwood.jobs.report.lengths import SPECIES, describe_lengths
+from budwood.jobs.report.lengths import SPECIES, describe_lengths, species_length
 from budwood.jobs.report.novel import (
     NOVEL,
     NOVEL_SEQUENCES,
@@ -57,6 +57,7 @@ def describe_placements(
     for axis in between.get("loadings", []):
         axis[:] = [(drawn[studies[0]].node[edge], loading) for edge, loading in axis]
     letters, markers, rows = {}, [], {}
+    far, is_scaled = species_length(record)
     for study in studies:
         own = [candidate.leaders for candidate in candidates if candidate.study is study]
         listed = _listed(study, own, _MOST_LISTED // len(studies), study in drawn)
@@ -70,7 +71,7 @@ def describe_placements(
                 "name": study.marker,
                 "reads": study.reads,
                 "sequences": _sequences(listed, letters[study], budget),
-                "lengths": describe_lengths(study),
+                "lengths": describe_lengths(study, far),
             }
             | (
                 _on_tree(study, drawn[study], _MOST_BY_SAMPLE // len(drawn))
@@ -88,7 +89,8 @@ def describe_placements(
         },
         "markers": markers,
         "lineages": studies[0].lineages if studies else [],  # All markers count them alike.
-        "far": SPECIES,
+        "far": far,
+        "farShareOfSites": SPECIES if is_scaled else None,
         "novelFrom": FAR,
         "novel": [
             _candidate(each, studies.index(each.study), rows[each.study], drawn.get(each.study))

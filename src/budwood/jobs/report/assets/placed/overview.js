@@ -19,7 +19,7 @@ const REASONS = {
 const SHOWN = 12;
 
 export function overview(data, taxa) {
-  const { samples, run, markers, far } = data;
+  const { samples, run, markers, far, farShareOfSites } = data;
   const [input, placed] = ["input", "placed"].map((key) =>
     d3.sum(samples, (sample) => sample[key]),
   );
@@ -57,7 +57,9 @@ export function overview(data, taxa) {
       ],
       placed > 0 && [
         percent(farShare),
-        `of reads differ by over ${+(100 * far).toFixed(1)}% from every reference sequence`,
+        farShareOfSites
+          ? `of reads differ by over about ${100 * farShareOfSites}% from every reference sequence`
+          : `of reads lie over ${far} from every tip of the tree`,
       ],
     ),
     box(
