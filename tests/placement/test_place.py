@@ -78,6 +78,16 @@ def test_optima_agree_with_the_exact_likelihood(model, seed):
         assert exact(edge, point) == pytest.approx(best[edge], abs=0.15)
 
 
+def test_the_likelihood_holds_over_thousands_of_gentle_differences():
+    """Their product is beyond a float32. Columns repeat, so the exact value is a multiple."""
+    tree, alignment, (query,), *_ = held_out(6, 600, 2, mean_length=0.1)
+    placer = build_placer(tree, np.tile(alignment, 100), JC)
+    found = place(placer, Sites.from_rows(np.tile(query, (1, 100))))
+    edge, likelihood, _, *point = (field[0] for field in found[1:])
+    exact = exact_likelihood(tree, alignment, JC, query, edge, *point)
+    assert likelihood / 100 == pytest.approx(exact, abs=0.5)
+
+
 def test_one_posterior_serves_all_rates_on_a_large_tree():
     tree, alignment, queries, *_ = held_out(150, 300, 0, queries=3)
     found = place(build_placer(tree, alignment, GTR), Sites.from_rows(queries))

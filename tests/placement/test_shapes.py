@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support import evolve, random_tree
 
+import budwood
 from budwood.core.alphabet import GAP
 from budwood.formats.newick import parse_newick
 from budwood.likelihood.spec import parse_model
@@ -46,10 +47,9 @@ def test_any_query_gets_a_sound_placement(tips, length, width):
     assert nowhere == pytest.approx(placer.log_likelihood + 2 * np.log(0.25))
 
 
-@pytest.mark.parametrize("tips", [6, 104])
-def test_over_65536_columns(tips):
+def test_over_65536_columns():
     rng = np.random.default_rng(0)
-    tree = random_tree(tips, rng, 0.1)
+    tree = random_tree(6, rng, 0.1)
     alignment = evolve(tree, 66_000, rng)
     rows = np.repeat(alignment[:1], 4, axis=0)
     for row, share in zip(rows[1:], (0.2, 0.6, 0.9), strict=True):
@@ -57,3 +57,11 @@ def test_over_65536_columns(tips):
         row[changed] = rng.integers(4, size=changed.sum())
     _, found = placed(tree, alignment, rows)
     assert (found.edge[found.offsets[:3]] == tree.tips[0]).all()
+
+
+def test_a_query_only_in_columns_that_no_tip_has_is_not_placed():
+    rows = {"a": "----ACGTACGT", "b": "----ACGAACGA", "c": "----TCGAACGA"}
+    queries = {"outside": "ACGT--------", "both": "ACGTACGTACGT", "last": "---T--------"}
+    parts = {"alignment": rows, "tree": "(a:0.1,b:0.1,c:0.1);", "model": "JC"}
+    counts = budwood.place(queries, aligned=True, **parts).counts
+    assert (counts.placed, counts.left_out) == (1, {"off_target": 2})

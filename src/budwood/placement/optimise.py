@@ -43,6 +43,7 @@ _LN2 = math.log(2)
 _MOST_STEPS = 8
 _CONVERGED = 0.01
 _STEEP = 1.2  # Ratio of a site's likelihoods at the two ends; below it the error is under 0.005.
+_WIDE = 1e25  # A product of such ratios; 64 more still fit a float32.
 
 
 class Optima(NamedTuple):
@@ -208,7 +209,7 @@ def _weigh_ends(child: int, parent: int, slabs: int, window: Window, scratch: _S
     per_pivot, ends, own = scratch.per_pivot, scratch.ends, scratch.differences
     below, above, width = own.slight_sum[child], own.slight_sum[parent], own.slight.shape[1]
     low = high = simd.splat(np.float32(1), LANES)
-    exponent = simd.splat(np.int32(0), LANES)
+    exponent, tilt = simd.splat(np.int32(0), LANES), simd.splat(np.float32(0), LANES)
     steep = 0
     for slab in range(0, slabs, 4):
         great = great_bits(own, child, slab) | great_bits(own, parent, slab)
@@ -231,7 +232,10 @@ def _weigh_ends(child: int, parent: int, slabs: int, window: Window, scratch: _S
             low, power = simd.split_exponent(simd.where(gentle, low * at_child, low))
             high = simd.where(gentle, high * at_parent, high) * power_of_two(0 - power)
             exponent += power
-    return steep, _log_product(low, exponent) + below, simd.log(high / low) + (above - below)
+        if simd.bits(high > _WIDE) | simd.bits(high < 1 / _WIDE):
+            tilt, high = tilt + simd.log(high / low), low
+    tilt += simd.log(high / low)
+    return steep, _log_product(low, exponent) + below, tilt + (above - below)
 
 
 @subkernel

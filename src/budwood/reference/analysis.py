@@ -100,6 +100,8 @@ class Analyser:
         bits = bits_over_chance(placer, sites, placements)
         near = placements.pendant[placements.offsets[:-1]] < 1
         fits = near | (bits > np.log2(len(placer.first_edge)))
+        # Letters in columns where no tip has one fit every edge, at any distance.
+        fits &= np.maximum.reduceat(placer.column[sites.columns], sites.offsets[:-1]) >= 0
         status[tried] = np.where(fits, PLACED, OFF_TARGET)
         if not fits.all():
             kept = np.flatnonzero(fits)

@@ -41,7 +41,7 @@ def _stages(gene: Gene, indexed: bool) -> list[Footprint]:
     rates = count_rates(gene.spec)
     shape, labelled = Shape(tips, columns, columns, alphabet, rates), gene.lineages is not None
     if gene.tree is None or not gene.has_whole_tree:
-        stages += footprints.of_search(shape)
+        stages += footprints.of_search(shape, supports=False)
     elif needs_fitting(gene.tree, gene.spec):
         stages += footprints.of_fit(shape)
     if indexed or labelled:
