@@ -64,7 +64,8 @@ class Tree:
 
     @cached_property
     def tip_names(self) -> list[str]:
-        return [self.labels[tip] for tip in self.tips.tolist()]
+        labels = list(self.labels)  # Packed ones are slow to take one by one.
+        return [labels[tip] for tip in self.tips.tolist()]
 
     @cached_property
     def row(self) -> NDArray[np.int32]:

@@ -15,7 +15,7 @@ from budwood.core.strings import Strings
 from budwood.core.taxonomy import Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats.newick import format_newick
-from budwood.inference.footprints import Shape, of_fit
+from budwood.inference.footprints import Shape, of_fit, rate_count
 from budwood.jobs.listing import checksum_of
 from budwood.jobs.parts import Parts
 from budwood.likelihood.partition_spec import AnySpec, unpartitioned
@@ -93,7 +93,7 @@ def needs_fitting(tree: Tree, spec: AnySpec | None) -> bool:
 
 def count_rates(spec: AnySpec | None) -> int:
     plain = unpartitioned(spec)
-    return 4 if plain is None else len(plain.model.rates)
+    return 4 if plain is None else rate_count(plain)
 
 
 def prepare(

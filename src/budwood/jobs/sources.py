@@ -25,7 +25,7 @@ Records = Mapping[str, str] | Iterable[Any]
 `id` and `seq` or `sequence`, as Biopython's and dnaio's records have."""
 
 Lane = tuple[FilePath, FilePath | None]  # A file, and that of its mates.
-CHUNK = 1000  # Enough to hide a call's overhead, few enough to share a small input among threads.
+CHUNK = 1000  # Reads that are parsed at once.
 
 
 @dataclass(frozen=True)
