@@ -12,9 +12,9 @@ from budwood.core.alphabet import PROTEIN
 from budwood.formats.fasta import format_fasta
 from budwood.formats.lineages import format_lineages
 from budwood.formats.newick import format_newick
-from budwood.jobs.placing.community import GUT
 from budwood.jobs.listing import read_listing
 from budwood.jobs.parts import read_marker
+from budwood.jobs.placing.community import GUT
 from budwood.jobs.references import EMBEDDED
 
 # What a page may take as given, and the command that makes it.
