@@ -170,6 +170,11 @@ def test_wrong_usage(world, refused, words, message):
     assert message in refused("build", world.folder / "ref.fasta", *words)
 
 
+def test_a_folder_without_sequences_is_refused(built, refused, tmp_path):
+    for folder in (built.folder, tmp_path):
+        assert "is a reference, or has no files of sequences" in refused("build", folder)
+
+
 def test_a_finished_reference_is_not_replaced(world, built):
     with pytest.raises(budwood.InputError, match="--force"):
         budwood.build(world.rows, built)

@@ -336,6 +336,12 @@ def test_the_table_replaces_neither_queries_nor_database(database, tmp_path, out
         classify(tmp_path / "db", tmp_path / "q.fa", tmp_path / output, force=True)
 
 
+def test_a_database_beside_its_families_is_built_again(tmp_path):
+    (tmp_path / "kinase.faa").write_text(">a\nMKVLEEFPWQRILDEYHKNG\n")
+    for _ in range(2):
+        assert len(budwood.family.build(tmp_path, tmp_path, force=True)) == 1
+
+
 def test_a_stray_member_is_warned_of_and_dropped_only_when_asked(caplog):
     aligned = TRAINING["f0"] | {"stray": FAMILIES["f3"]["f3_0"]}
     raw = bare(aligned)

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from budwood.core.errors import InputError
+from budwood.core.output import SEAL, drafting
 from budwood.formats.names import folder_names
 from budwood.formats.sample_sheet import read_sample_sheet
 from budwood.formats.samples import group_samples
@@ -58,6 +59,15 @@ def test_files_with_other_ids_are_not_mates():
 def test_folder_and_standard_input():
     make("run/a.fq", "run/notes.txt", "run/._a.fq", "run/a_S1_L001_I1_001.fq")
     assert summary(group_samples(["run", "-"])) == {"a": "run/a.fq", "stdin": "-"}
+
+
+def test_results_beside_the_reads_are_no_samples():
+    with drafting(Path("run"), ["novel-lineages.fasta"], force=False) as draft:
+        (draft / "novel-lineages.fasta").write_text(">n\nA\n")
+        (draft / SEAL).write_text("{}")
+    assert summary(group_samples(["run"])) == {"novel-lineages": "run/novel-lineages.fasta"}
+    make("run/a.fq")
+    assert summary(group_samples(["run"])) == {"a": "run/a.fq"}
 
 
 @pytest.mark.parametrize(

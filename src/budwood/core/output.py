@@ -45,7 +45,7 @@ def naming_faults(path: Path) -> Iterator[None]:
 
 def check_output(folder: Path, files: Collection[str] = (), *, force: bool) -> None:
     """Refuse a folder that holds a finished result, or foreign files with the names we need."""
-    if SEAL in _manifest(folder) and (folder / SEAL).exists() and not force:
+    if SEAL in own_files(folder) and (folder / SEAL).exists() and not force:
         raise InputError(f"{folder} holds a finished result; use --force to replace it")
     check_unclaimed(folder, (*files, SEAL))
 
@@ -54,7 +54,7 @@ def check_unclaimed(folder: Path, files: Collection[str]) -> None:
     """Refuse to write `files` where that would replace something that budwood did not write."""
     if not next(path for path in (folder, *folder.parents) if path.exists()).is_dir():
         raise InputError(f"{folder}: the output must be a folder, but a file is in the way")
-    ours = _manifest(folder)
+    ours = own_files(folder)
     blocked = tuple(f"{it}/" for it in _folders_of(files) if (folder / it).is_file())
     foreign = [
         name
@@ -120,13 +120,18 @@ def workplace(folder: Path, output: Path, *, resumable: bool) -> Iterator[Path]:
             _remove_if_empty([folder, *created])
 
 
+def own_files(folder: Path) -> set[str]:
+    """Return the paths, within `folder`, of the files that budwood wrote there."""
+    return _listed(folder / _MANIFEST)
+
+
 def adopt(folder: Path, name: str) -> None:
     """Count a file added to a finished folder as part of its result."""
-    _write_manifest(folder, _manifest(folder) | {name})
+    _write_manifest(folder, own_files(folder) | {name})
 
 
 def _publish(draft: Path, folder: Path, files: Collection[str]) -> None:
-    old, new = _manifest(folder), {*files, SEAL}
+    old, new = own_files(folder), {*files, SEAL}
     _write_manifest(folder, old | new)
     for name in (SEAL, *(old - new)):
         (folder / name).unlink(missing_ok=True)
@@ -143,7 +148,7 @@ def _publish(draft: Path, folder: Path, files: Collection[str]) -> None:
 def _take_back(draft: Path, folder: Path) -> None:
     """Undo publishing that was cut short, so that the draft is whole again."""
     if not (folder / SEAL).exists():
-        for name in _manifest(draft, _MOVING) & _manifest(folder):
+        for name in _listed(draft / _MOVING) & own_files(folder):
             if (folder / name).is_file() and not (draft / name).exists():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).replace(draft / name)
@@ -155,9 +160,9 @@ def _folders_of(files: Collection[str]) -> set[Path]:
     return {folder for each in own for folder in (each, *each.parents[:-1])}
 
 
-def _manifest(folder: Path, listing: str = _MANIFEST) -> set[str]:
+def _listed(listing: Path) -> set[str]:
     try:
-        names = json.loads((folder / listing).read_bytes())
+        names = json.loads(listing.read_bytes())
     except (OSError, ValueError):
         return set()
     return {name for name in names if not Path(name).anchor and ".." not in Path(name).parts}

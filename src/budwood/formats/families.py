@@ -9,7 +9,7 @@ from typing import NamedTuple
 from budwood.core.errors import InputError
 from budwood.formats.alignment import parse_alignment, parse_sequences
 from budwood.formats.damage import not_text
-from budwood.formats.files import FilePath, TextBlocks, held, naming
+from budwood.formats.files import FilePath, TextBlocks, held, naming, without_results
 from budwood.formats.limits import check_held
 
 _STOCKHOLM = re.compile(r"\s*# STOCKHOLM")
@@ -39,7 +39,7 @@ def each_file(paths: Iterable[FilePath]) -> Iterator[FilePath]:
         files = [it for it in Path(path).iterdir() if not (it.is_dir() or it.name.startswith("."))]
         if not files:
             raise InputError(f"{path}: the folder holds no file")
-        yield from sorted(files)
+        yield from without_results(Path(path), sorted(files))
 
 
 def is_stockholm(path: FilePath) -> bool:

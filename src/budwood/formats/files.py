@@ -12,6 +12,7 @@ from typing import IO, AnyStr, cast
 from xopen import xopen
 
 from budwood.core.errors import InputError
+from budwood.core.output import own_files
 from budwood.formats.archive import open_member, reopen_archive, split_path
 from budwood.formats.damage import explaining, not_text
 from budwood.formats.limits import check_held, check_unpacked
@@ -57,6 +58,12 @@ def held(pieces: Iterable[AnyStr], what: str) -> Iterator[AnyStr]:
 def is_file(path: FilePath) -> bool:
     """A pipe counts too. Unlike pathlib, os.path lets a string be too long for a file's name."""
     return os.path.exists(path) and not os.path.isdir(path)  # noqa: PTH110, PTH112
+
+
+def without_results(folder: Path, files: list[Path]) -> list[Path]:
+    """Leave out what an earlier run wrote beside a folder's inputs, unless that is all there is."""
+    results = own_files(folder)
+    return [file for file in files if file.name not in results] or files
 
 
 def digest(path: FilePath, algorithm: str = "sha256") -> str:

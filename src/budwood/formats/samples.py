@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from budwood.core.errors import InputError, some
 from budwood.formats.artifacts import demultiplexed
-from budwood.formats.files import STANDARD_INPUT, FilePath
+from budwood.formats.files import STANDARD_INPUT, FilePath, without_results
 from budwood.formats.names import folder_names
 from budwood.formats.reads import Reads, pair_ids, read_reads
 
@@ -92,7 +92,7 @@ def _read_files(path: Path) -> list[Path]:
         files = [file for file in files if not re.search(r"_I[12]_\d{3}\.", file.name)]  # Barcodes.
         if not files:
             raise InputError(f"{path}: this folder has no FASTA or FASTQ files")
-        return files
+        return without_results(path, files)
     if str(path) != STANDARD_INPUT and not path.exists():
         raise InputError(f"{path}: no such file")
     return [path]

@@ -79,7 +79,12 @@ def _read_sources(request: Request) -> list[Gene]:
     """With --genomes they are families, which a whole reference may supply."""
     genes = []
     for name, source in request.sources.items():
-        if request.genomes is not None and is_path(source) and Path(source).is_dir():
+        if is_path(source) and Path(source).is_dir():
+            if request.genomes is None:
+                raise InputError(
+                    f"{source}: this folder is a reference, or has no files of sequences; name "
+                    "the files, or start from a reference with --add"
+                )
             genes += stored_genes(read_listing(source))
         else:
             in_headers = request.taxonomy is None and request.genomes is None
