@@ -131,6 +131,10 @@ def test_weight_is_summed_over_the_clade(jplace):
         ({"taxon": "G", "taxonomy": "taxonomy.tsv"}, "give more of its lineage"),
         ({"taxon": "Nope", "taxonomy": "taxonomy.tsv"}, "no tip of the tree belongs to 'Nope'"),
         ({"taxon": "G", "taxonomy": {"A": "d__D"}}, "lacks the tips 'B', 'C'"),
+        (
+            {"taxon": "Da", "taxonomy": dict.fromkeys("ABCD", "d__Da") | {"E": "d__DA"}},
+            "differ only in case",
+        ),
     ],
 )
 def test_unclear_clades_are_refused(jplace, taxonomy, options, message):

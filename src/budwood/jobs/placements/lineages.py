@@ -10,17 +10,17 @@ from budwood.core.errors import InputError, some
 from budwood.core.taxonomy import Taxonomy
 from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
-from budwood.jobs.parts import Lineages, load_lineages, name_of
+from budwood.jobs.parts import Lineages, load_lineages, name_of, taxonomy_of
 
 
 def tip_taxonomy(tree: Tree, reference: FilePath | None, taxonomy: Lineages | None) -> Taxonomy:
     """Go by `taxonomy`, else by `reference`, else by the embedded reference."""
     tips = tree.tip_names
     if taxonomy is not None:
-        lineages = load_lineages(taxonomy)
+        lineages, source = load_lineages(taxonomy), name_of(taxonomy, "the taxonomy")
         if missing := [tip for tip in tips if tip not in lineages]:
-            raise InputError(f"{name_of(taxonomy, 'the taxonomy')} lacks the tips {some(missing)}")
-        return Taxonomy.from_lineages(lineages[tip] for tip in tips)
+            raise InputError(f"{source} lacks the tips {some(missing)}")
+        return taxonomy_of((lineages[tip] for tip in tips), source)
     from budwood.jobs.references import open_markers
 
     about, markers = open_markers(reference)
