@@ -74,7 +74,8 @@ def test_a_built_reference_keeps_its_partitions(tmp_path, capsys):
     assert "\tt5\t" in (tmp_path / "out" / "reads.tsv").read_text()
     assert budwood("reference", "export", "more", "-o", "more.refpkg") == 0
     assert budwood("reference", "describe", "more") == 0
-    assert "partitions 'a', 'b'" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "partitions 'a', 'b'" in printed.out and "cannot take partitions, so" in printed.err
 
     assert budwood("build", world.folder / "ref.fasta", "--realign", "--model", "m", "-o", "x") == 2
     assert "no columns for the model's partitions" in capsys.readouterr().err

@@ -106,7 +106,7 @@ def test_values_are_the_files_however_it_was_saved(content, expected, tmp_path):
 
 
 REFUSED = [
-    (RAXML.replace("Using 1", "Using 3"), "3 partitions"),
+    (RAXML.replace("Using 1", "Using 3"), "3 partitions, .*, not a log"),
     (RAXML.replace("GTRGAMMA", "ASC_GTRGAMMA"), r"\+ASC"),
     (RAXML.replace("DNA", "BINARY/MORPHOLOGICAL"), "BINARY"),
     (RAXML.partition("Inference")[0], "finished run"),
@@ -121,7 +121,7 @@ REFUSED = [
     ("IQ-TREE multicore version 2.0.7\nHost: x\n", r"\.iqtree"),
     (FASTTREE.replace("Generalized Time-Reversible", "User-specified"), "User-specified"),
     (FASTTREE.partition("GTRRates")[0], "GTRRates"),
-    ("JC, a = 1-10\nJC, b = 11-20\n", "2 partitions"),
+    ("JC, a = 1-10\nJC, b = 11-20\n", "2 partitions, .*; give one model here"),
     (">a\nACGT\n", "not a model file"),
     ("(a,b,c);", "not a model file"),
     ("", "not a model file: it is empty"),

@@ -52,6 +52,8 @@ def total(tree, rows, model):
         LINES,
         "\ufeff# genes\r\n" + LINES.replace("\n", "\r\n\r\n").lower(),
         LINES.replace("\\", "/").replace("-", " - ").replace("3, 302", "3 302"),
+        "My genes, by codon position\n\n" + LINES,
+        LINES.replace("\n", ";\n").replace("-", "\N{EN DASH}"),
         f"#NEXUS\nbegin sets; {SETS} end;",
         f"#nexus [all]\nbegin mrbayes; {SETS.upper()} partition p = 3: gene, slow, fast; end;",
         f"#nexus\nbegin sets; charset all = 1-.; {SETS} charpartition p = 1:gene, 2:slow, 3:fast;",
@@ -77,6 +79,8 @@ def test_every_way_to_write_the_same_partitions(tmp_path, content):
         ("GTR, a = 1-300\nGTR+ASC, b = 301-600", "parts: partition 'b': .*ASC"),
         (f"#nexus\nbegin sets; {SETS} charpartition p = JC:gene, JC", "cut short"),
         ("some\nnotes", "not a model file"),
+        ("DNA a 1-300\nDNA, b = 301-450\nDNA, c = 451-600", "300 of the .* in no partition"),
+        ("charset a = 1-300;\ncharset b = 301-600;", "gene = 1-300 or NEXUS with charsets"),
     ],
 )
 def test_faults_are_named(tmp_path, data, content, message):

@@ -18,6 +18,7 @@ _NUMBER = r"-?\d++\.?\d*+(?:[eE][-+]?\d++)?"
 _ROW = rf"((?:[ \t]+{_NUMBER})+)"
 BASE_PAIRS = ("ac", "ag", "at", "cg", "ct", "gt")
 _PLACEHOLDER = "the file's gamma shape of 1.000000 is a placeholder, so it is fitted"
+_NOT_FROM_A_LOG = "give them the partition file, bestModel or best_model.nex, not a log"
 _FASTTREE_MATRICES = {
     "Jukes-Cantor": "JC",
     "Generalized Time-Reversible": "GTR",
@@ -97,12 +98,10 @@ def _written_as_gtr(matrix: str) -> tuple[str, ...]:
     return () if matrix == "GTR" else (f"the file's {matrix} is written as GTR with its six rates",)
 
 
-def _refuse_partitions(count: int) -> None:
+def _refuse_partitions(count: int, advice: str = _NOT_FROM_A_LOG) -> None:
     if count > 1:
         raise InputError(
-            f"the model is partitioned ({count} partitions); "
-            "partitions work only for a reference (place, profile, build), and there from a "
-            "partition file, a bestModel or best_model.nex, not from a log"
+            f"the model has {count} partitions, which only place, profile and build take; {advice}"
         )
 
 
@@ -128,9 +127,10 @@ def _read_best_model(text: str) -> ModelFile:
     if not all(found) or (len(found) > 1 and "=" not in text):
         raise InputError(
             "this is not a model file; give RAxML's info file, RAxML-NG's bestModel or log, "
-            "IQ-TREE's .iqtree report, FastTree's -log file or a matrix in PAML's layout"
+            "IQ-TREE's .iqtree report, FastTree's -log file or a matrix in PAML's layout (numbers "
+            "first); for a reference, also lines like GTR+G, gene = 1-300 or NEXUS with charsets"
         )
-    _refuse_partitions(len(found))
+    _refuse_partitions(len(found), "give one model here, such as GTR+G or LG+G")
     assert found[0]
     return ModelFile(found[0][1], fitted=bool(found[0][2]))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 from typing import NamedTuple
 
 from budwood.core.errors import InputError
@@ -36,9 +37,12 @@ def parse_partitions(text: str) -> list[Entry]:
     if NEXUS_HEADER.match(text):
         return _parse_sets(text)
     lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
+    # A log quotes such lines too, among others. A bad line taken for a title leaves columns out.
+    if all(map(_LINE.fullmatch, below := list(dropwhile(lambda line: "=" not in line, lines)))):
+        lines = below
     entries = []
     for line in lines:
-        if found := _LINE.fullmatch(line):
+        if found := _LINE.fullmatch(line.removesuffix(";")):
             name = _clean(found[2])
             entries.append(Entry(name, _spans(found[3], name, {}), "".join(found[1].split())))
         elif entries:
@@ -81,6 +85,7 @@ def _subset(text: str, sets: Mapping[str, Entry]) -> Entry:
 
 def _spans(text: str, name: str, sets: Mapping[str, Entry]) -> tuple[Span, ...]:
     spans: list[Span] = []
+    text = text.replace("\N{EN DASH}", "-")  # As in a range copied from a paper.
     words = re.sub(r" ?([-\\/]) ?", r"\1", " ".join(text.replace(",", " ").split())).split()
     for word in words:
         if found := _RANGE.fullmatch(word):

@@ -104,7 +104,8 @@ def _for_pplacer(reference: Reference, threads: int) -> tuple[Reference, GammaMo
     taxonomy = taxonomy and replace(taxonomy, of_tip=taxonomy.of_tip[order])
     if not (isinstance(model, Model) and _suits_pplacer(model)):
         name = "GTR+FC+G" if model.alphabet is DNA else "LG+G"
-        log.warning("pplacer cannot take the model %s, so %s is fitted instead", model, name)
+        given = f"the model {model}" if isinstance(model, Model) else "partitions"
+        log.warning("pplacer cannot take %s, so %s is fitted instead", given, name)
         tree, model = fit(tree, codes, model.alphabet, parse_model(name), threads=threads)
     tree = tree.with_lengths(np.append(np.maximum(tree.length[:-1], LENGTH_RANGE[0]), np.nan))
     assert isinstance(model.variation, Gamma)
