@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import INPUT, HeavyOptions, Output, RunOptions, Switch
+from budwood.cli.options import INPUT, HeavyOptions, Output, ReferenceModel, RunOptions, Switch
 from budwood.cli.terminal import reporting
 from budwood.cli.tree.arguments import Outgroup
 
@@ -27,8 +27,7 @@ class KnownOptions:
     "NCBI's taxonomy dump, as a folder or zip; --taxonomy then gives taxids."
     tree: Path | None = None
     "A tree of the sequences, in Newick; it is used as it is."
-    model: str | None = None
-    "A name (GTR+G), a RAxML-NG string, or a RAxML, IQ-TREE or FastTree file. Fitted if not given."
+    model: ReferenceModel = None
     add: Annotated[Path | None, Parameter(name=["--add", "--add-to"])] = None
     "Start from this reference, and add the sequences to it."
 

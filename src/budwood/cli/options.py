@@ -18,10 +18,17 @@ def _whole_number(_: type, tokens: Sequence[Token]) -> int:
 
 INPUT = Group("Input and output", sort_key=0)
 EXTRAS = Group("More output", sort_key=3)
-_RUNNING = Group("Running", sort_key=4)
+RUNNING = Group("Running", sort_key=4)
 Output = Annotated[Path, Parameter(name=["--output", "-o"], group=INPUT)]
 Switch = Annotated[bool, Parameter(show_default=False)]
 Count = Annotated[int | None, Parameter(converter=_whole_number)]
+ReferenceModel = Annotated[
+    str | None,
+    Parameter(
+        help="A name (GTR+G), a RAxML-NG string, a RAxML, IQ-TREE or FastTree file, a partition "
+        "file or a PAML matrix. Fitted if not given."
+    ),
+]
 
 
 @Parameter(name="*", group=Group("Reference (default: the embedded 16S reference)", sort_key=1))
@@ -33,8 +40,7 @@ class ReferenceOptions:
     "Your own reference alignment; needs --tree."
     tree: Path | None = None
     "Its tree, in Newick."
-    model: str | None = None
-    "A name (GTR+G), a RAxML-NG string, or a RAxML, IQ-TREE or FastTree file. Fitted if not given."
+    model: ReferenceModel = None
     taxonomy: Path | None = None
     "A table of tip names and their lineages."
 
@@ -67,7 +73,7 @@ class OutputOptions:
     "Gzip the files that hold a record for each read."
 
 
-@Parameter(name="*", group=_RUNNING)
+@Parameter(name="*", group=RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
     threads: Count = None
@@ -80,14 +86,14 @@ class RunOptions:
     "Print only warnings and errors."
 
 
-@Parameter(name="*", group=_RUNNING)
+@Parameter(name="*", group=RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class HeavyOptions(RunOptions):
     memory: str | None = None
     "The most to use, such as 8G. By default 80% of what the machine or the job allows."
 
 
-@Parameter(name="*", group=_RUNNING)
+@Parameter(name="*", group=RUNNING)
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(HeavyOptions):
     scheduler: str | None = None

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import budwood
-from budwood.cli.options import INPUT, Count, Switch
+from budwood.cli.options import INPUT, RUNNING, Count, Switch
 from budwood.cli.terminal import reporting
 
+_Lineages = Parameter(group=Group("Lineages", sort_key=1))
+_Running = Parameter(group=RUNNING)
 log = logging.getLogger(__name__)
 
 
@@ -20,14 +22,16 @@ def report(
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"], group=INPUT)] = None,
     samples: Annotated[Path | None, Parameter(group=INPUT)] = None,
-    reference: Annotated[Path | None, Parameter(name=["--reference", "-r"])] = None,
-    taxonomy: Path | None = None,
-    threads: Count = None,
-    memory: str | None = None,
-    force: Switch = False,
-    quiet: Annotated[Switch, Parameter(name=["--quiet", "-q"])] = False,
+    reference: Annotated[Path | None, Parameter(name=["--reference", "-r"]), _Lineages] = None,
+    taxonomy: Annotated[Path | None, _Lineages] = None,
+    threads: Annotated[Count, _Running] = None,
+    memory: Annotated[str | None, _Running] = None,
+    force: Annotated[Switch, _Running] = False,
+    quiet: Annotated[Switch, Parameter(name=["--quiet", "-q"]), _Running] = False,
 ) -> None:
     """Write report.html and its tables, for a result's folder or any program's jplace files.
+
+    Example: budwood report results --samples samples.tsv
 
     Parameters
     ----------

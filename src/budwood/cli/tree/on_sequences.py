@@ -93,8 +93,7 @@ def infer(
     Parameters
     ----------
     data
-        FASTA, PHYLIP, NEXUS, Stockholm or Clustal, or a matrix; - is standard input. Sequences of
-        unequal length are aligned first.
+        FASTA (aligned or not), PHYLIP, NEXUS, Stockholm, Clustal or a matrix; - is standard input.
     output
         File for the tree, in Newick. By default, standard output.
     """
@@ -219,8 +218,7 @@ def simulate(
     Parameters
     ----------
     output
-        Folder for alignment.fasta, sequences.fasta and tree.nwk. Without it, the true alignment
-        goes to standard output.
+        Folder for alignment.fasta, sequences.fasta and tree.nwk. Else the alignment is printed.
     """
     given = asdict(options) | {"memory": run.memory, "seed": run.seed}
     call_or_print(budwood.tree.simulate, lambda it: [it.fasta], output, run, **given)
