@@ -3,12 +3,12 @@
 
 # Kernels are compiled into the image for a processor that most machines can stand in for:
 # AVX2 on x86-64, and Neon on Arm.
-ARG TARGETARCH
 FROM python:3.14-slim AS amd64
 ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
 FROM python:3.14-slim AS arm64
 ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
 
+# BuildKit sets this itself; an ARG for it above would empty it.
 FROM ${TARGETARCH}
 # Nextflow needs ps to follow a task.
 RUN apt-get update && apt-get install -y --no-install-recommends procps \
