@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from budwood.core.checkpoints import Checkpoints
-from budwood.jobs.tree import resuming
+from budwood.jobs import resuming
 
 
 @contextmanager

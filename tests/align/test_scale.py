@@ -119,7 +119,7 @@ def test_an_alignment_leaves_nothing_for_the_collector(proteins):
 
 
 def test_a_quick_run_keeps_nothing(genes, monkeypatch):
-    monkeypatch.setattr("budwood.jobs.tree.resuming.QUICK_SECONDS", 1e9)
+    monkeypatch.setattr("budwood.jobs.resuming.QUICK_SECONDS", 1e9)
     monkeypatch.delattr(Checkpoints, "save")
     align(genes.sequences, "out")
     assert set(files()) == {"out"}
@@ -128,7 +128,7 @@ def test_a_quick_run_keeps_nothing(genes, monkeypatch):
 def test_a_killed_process_is_resumed(many, command):
     fasta(Path("in"), many.sequences)
     script = (
-        "import os, budwood, budwood.jobs.tree.resuming as resuming, budwood.msa.pasta as pasta\n"
+        "import os, budwood, budwood.jobs.resuming as resuming, budwood.msa.pasta as pasta\n"
         "resuming.QUICK_SECONDS, pasta.tree_from_rows = 0, lambda *_: os.kill(os.getpid(), 9)\n"
         "budwood.align('in', 'out', backbone_size=20)"
     )

@@ -18,8 +18,8 @@ from budwood.dropin.flags import Config, Flags, announce, count, filled, read_co
 from budwood.dropin.headers import read_headed
 from budwood.dropin.transcript import transcribing
 from budwood.jobs.align import align
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.progress import Watcher
-from budwood.jobs.tree.outputs import check_files, write_files
 from budwood.jobs.tree.score import score
 
 Result = TypeVar("Result")

@@ -24,13 +24,13 @@ from budwood.dropin.sepp_flags import (
 from budwood.formats.artifacts import SEQUENCE_TYPES, check_type
 from budwood.formats.files import FilePath, TextBlocks
 from budwood.formats.jplace import Jplace, read_jplace
+from budwood.jobs.outputs import write_files
 from budwood.jobs.place import place
 from budwood.jobs.progress import Watcher
 from budwood.jobs.references import LoadedReference, open_reference
 from budwood.jobs.results import ALIGNMENT, JPLACE, READS
 from budwood.jobs.sequences import load_sequences
 from budwood.jobs.sources import Records
-from budwood.jobs.tree.outputs import write_files
 
 ENDINGS = ("placement.json", "rename-json.py", "placement.tsv")
 _WHOLE_TREE = "the whole tree is searched, unless you add --use-subset-sizes"

@@ -8,7 +8,7 @@ from typing import Any
 from budwood.core.alphabet import DNA, PROTEIN
 from budwood.core.errors import InputError, some
 from budwood.dropin.flags import Config, Flags, announce, count, filled, read_config
-from budwood.jobs.tree.outputs import check_files
+from budwood.jobs.outputs import check_files
 
 MOLECULES = {"dna": DNA, "rna": DNA, "amino": PROTEIN}
 _NO_FILES = "budwood needs no folder of temporary files"

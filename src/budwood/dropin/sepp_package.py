@@ -15,8 +15,8 @@ from budwood.formats.files import FilePath
 from budwood.formats.newick import format_newick
 from budwood.formats.phyloxml import format_phyloxml
 from budwood.jobs.insertion import insertion_tree
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.progress import Watcher
-from budwood.jobs.tree.outputs import check_files, write_files
 
 _TREES = [f"placement.tog.{it}" for it in ("tre", "xml", "relabelled.tre", "relabelled.xml")]
 log = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ from budwood.core.taxonomy import RANKS
 from budwood.core.workers import available_cores
 from budwood.dropin.flags import Config, Flags, announce, filled, read_config
 from budwood.jobs.listing import read_listing
+from budwood.jobs.outputs import check_files, format_table, write_files
 from budwood.jobs.profile import profile
 from budwood.jobs.progress import Watcher
 from budwood.jobs.references import Markers, open_markers
 from budwood.jobs.results import UNCLASSIFIED, PlaceResult, ProfileResult
-from budwood.jobs.tree.outputs import check_files, format_table, write_files
 
 _TIPP_RANKS = ("superkingdom", *RANKS[1:])
 _EXCLUDED = "FtsY_COG0552,RpoB_COG0085"  # By TIPP3's default configuration.

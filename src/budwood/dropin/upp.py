@@ -22,9 +22,9 @@ from budwood.dropin.sepp_flags import (
 )
 from budwood.formats.alignment_writers import Table, format_alignment
 from budwood.jobs.align import AlignResult, align
+from budwood.jobs.outputs import write_files
 from budwood.jobs.progress import Watcher
 from budwood.jobs.tree.infer import infer
-from budwood.jobs.tree.outputs import write_files
 
 _ENDINGS = ("alignment.fasta", "alignment_masked.fasta", "insertion_columns.txt")
 _BACKBONE_ENDINGS = ("pasta.fasta", "pasta.fasttree")

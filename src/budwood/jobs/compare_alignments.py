@@ -9,11 +9,11 @@ from budwood.core.errors import InputError, some
 from budwood.core.memory import PROCESS_BYTES, Memory, memory_budget, require_memory
 from budwood.core.sequences import Batch
 from budwood.formats.files import FilePath
+from budwood.jobs.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.jobs.sequences import Sequences, SequenceSource, load_sequences
 from budwood.jobs.sources import is_path
 from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import check_same_names
-from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.msa.compare import Agreement, compare
 
 _SHARES = ("missed", "false", "error", "identical")

@@ -23,11 +23,11 @@ from budwood.formats.packages import CONTENTS, Files, GammaModel
 from budwood.inference.rooting import resolve_polytomies
 from budwood.jobs.listing import read_listing
 from budwood.jobs.options import check_choice, own_threads
+from budwood.jobs.outputs import check_files
 from budwood.jobs.parts import read_marker
 from budwood.jobs.prepared import fit_parts
 from budwood.jobs.references import EMBEDDED
 from budwood.jobs.store import draft_store
-from budwood.jobs.tree.outputs import check_files
 from budwood.likelihood.fit import LENGTH_RANGE, fit
 from budwood.likelihood.model import Gamma, Model
 from budwood.likelihood.pruning import column_log_likelihoods

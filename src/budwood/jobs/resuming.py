@@ -1,23 +1,31 @@
-"""Checkpoints for jobs whose pieces are mostly quick."""
+"""When a job saves its work: only once it has run for a while, so a quick run pays nothing."""
 
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from budwood.core.checkpoints import Checkpoints
+from budwood.core.checkpoints import Checkpoints, checkpoints_beside, fingerprint
+from budwood.core.output import DRAFT
 from budwood.core.workers import Item, Result
+from budwood.formats.files import FilePath
+from budwood.inference.steps import UNKEPT, Steps
+from budwood.jobs.outputs import is_stream, remove_halves
 
-GRACE_SECONDS = 10.0  # Less work than this is not worth saving.
+# Less work than this is not worth saving.
+QUICK_SECONDS = 2.0  # Of a tree's or an alignment's steps, which wait in memory until then.
+GRACE_SECONDS = 10.0  # Of work on reads or families.
 _MOST_UNSAVED = 16 << 20  # Bytes.
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LateCheckpoints(Checkpoints):
-    """Saves nothing until the job has run for a while, so that a quick run pays nothing."""
+    """Drops what is saved in the job's first seconds."""
 
     started: float = field(default_factory=time.monotonic)
 
@@ -57,3 +65,50 @@ class Journal:
                     self._checkpoints.save(f"from-{done}", unsaved)
                     done, unsaved, held, saved_at = done + len(unsaved), [], 0, time.monotonic()
             yield result
+
+
+@contextmanager
+def resumable(output: FilePath | None, *files: FilePath | None) -> Iterator[Steps]:
+    """Write the output and the other `files` inside the block; key the steps by `Steps.about`."""
+    if output is None or is_stream(output):
+        yield UNKEPT
+        return
+    with ExitStack() as stack:
+        keeper = _Keeper(Path(output).resolve(), stack)
+        if keeper.has_inherited:
+            remove_halves([output, *files])
+        yield Steps(keeper)
+
+
+class _Keeper:
+    def __init__(self, output: Path, stack: ExitStack) -> None:
+        self._output, self._stack, self._due = output, stack, time.monotonic() + QUICK_SECONDS
+        self._waiting: dict[str, Any] = {}
+        self._checkpoints: Checkpoints | None = None
+        self.has_inherited = output.with_name(f".{output.name}{DRAFT}").exists()
+        self._unannounced = self.has_inherited
+        if self.has_inherited:
+            self._due = 0
+            self._opened()
+
+    def save(self, name: str, value: Any) -> None:
+        self._waiting[name] = value
+        if time.monotonic() >= self._due:
+            for step in self._waiting.items():
+                self._opened().save(*step)
+            self._waiting.clear()
+
+    def load(self, name: str) -> Any:
+        value = self._checkpoints and self._checkpoints.load(name)
+        if self._unannounced and value is None:
+            log.info("Starting afresh: the unfinished run had other inputs or options")
+        elif self._unannounced:
+            log.info("Going on with the unfinished run")
+        self._unannounced = False
+        return value
+
+    def _opened(self) -> Checkpoints:
+        if self._checkpoints is None:
+            beside = checkpoints_beside(self._output, fingerprint())
+            self._checkpoints = self._stack.enter_context(beside)
+        return self._checkpoints

@@ -19,12 +19,13 @@ from budwood.jobs.align.aligning import align_sequences
 from budwood.jobs.align.request import Request
 from budwood.jobs.align.result import AlignResult
 from budwood.jobs.options import check_choice, own_threads
+from budwood.jobs.outputs import check_files, protect_inputs, write_files
+from budwood.jobs.report_page import report_page
+from budwood.jobs.resuming import resumable
 from budwood.jobs.sequences import SequenceSource, load_sequences
 from budwood.jobs.sources import is_path
 from budwood.jobs.tree.budget import check_matrix, check_sizes
 from budwood.jobs.tree.inputs import TreeSource
-from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
-from budwood.jobs.tree.resuming import resumable
 from budwood.msa.means import Means
 
 _REPORTED_CELLS = 50_000_000  # Beyond them the report shows a sample of the rows.

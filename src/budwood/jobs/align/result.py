@@ -14,8 +14,8 @@ from budwood.core.tree import Tree
 from budwood.formats.alignment_writers import Table, format_alignment
 from budwood.formats.newick import format_newick
 from budwood.jobs import display
+from budwood.jobs.outputs import format_table
 from budwood.jobs.sequences import Sequences
-from budwood.jobs.tree.outputs import format_table
 from budwood.msa.alignment import Msa
 from budwood.msa.pasta import Round
 

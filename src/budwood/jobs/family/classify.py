@@ -30,9 +30,9 @@ from budwood.formats.table import format_row, format_rows
 from budwood.jobs.display import frame, summary_html, table_html
 from budwood.jobs.family.database import FILES, Database, load
 from budwood.jobs.options import check_choice, check_count, own_threads
+from budwood.jobs.outputs import check_files, is_stream, protect_inputs, write_files
 from budwood.jobs.resuming import Journal
 from budwood.jobs.sources import Records, from_files, from_records, is_path
-from budwood.jobs.tree.outputs import check_files, is_stream, protect_inputs, write_files
 from budwood.reference.status import (
     LONGEST_QUERY,
     OFF_TARGET,

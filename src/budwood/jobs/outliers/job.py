@@ -34,9 +34,10 @@ from budwood.jobs.outliers.inputs import (
 )
 from budwood.jobs.outliers.options import choose_method, settings_of, spared_names
 from budwood.jobs.outliers.result import UNITS, JudgedSet, OutliersResult
+from budwood.jobs.outputs import check_files, protect_inputs, write_files
+from budwood.jobs.report_page import report_page
 from budwood.jobs.tree.budget import check_sizes
 from budwood.jobs.tree.inputs import NamedTree, TreeSource
-from budwood.jobs.tree.outputs import check_files, protect_inputs, report_page, write_files
 from budwood.jobs.tree.root import Outgroup
 
 _BYTES_A_LETTER, _BYTES_A_NAME = 3, 800  # Of the input, with its results.

@@ -11,7 +11,7 @@ import numpy as np
 from budwood.core.choices import OutlierMethod
 from budwood.families.outliers import Verdict
 from budwood.jobs.display import frame, summary_html, table_html
-from budwood.jobs.tree.outputs import format_table
+from budwood.jobs.outputs import format_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame

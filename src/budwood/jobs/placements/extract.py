@@ -16,6 +16,7 @@ from budwood.formats.jplace import Jplace
 from budwood.formats.samples import group_samples
 from budwood.inference import clades
 from budwood.jobs.options import check_share
+from budwood.jobs.outputs import check_files, protect_inputs, write_files
 from budwood.jobs.parts import Lineages
 from budwood.jobs.placements.inputs import (
     Inputs,
@@ -31,7 +32,6 @@ from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
 from budwood.jobs.placements.sequences import BYTES_AN_ID, sequences_of
 from budwood.jobs.sources import is_path
-from budwood.jobs.tree.outputs import check_files, protect_inputs, write_files
 
 _SUPPORT = 0.95
 _ROUNDING = 1e-9

@@ -10,10 +10,10 @@ from budwood.core.memory import Memory, memory_budget
 from budwood.formats.files import FilePath
 from budwood.formats.jplace import Jplace
 from budwood.jobs.options import check_count, check_share
+from budwood.jobs.outputs import write_files
 from budwood.jobs.placements.inputs import Inputs, Names, find_sources
 from budwood.jobs.placements.loading import open_stream
 from budwood.jobs.placements.pool import PlacementsResult, check_destination, jplace_files
-from budwood.jobs.tree.outputs import write_files
 
 log = logging.getLogger(__name__)
 

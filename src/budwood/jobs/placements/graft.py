@@ -17,11 +17,11 @@ from budwood.formats.newick import format_newick
 from budwood.formats.table import format_row
 from budwood.jobs import display
 from budwood.jobs.insertion import binary_graft
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.placements.inputs import Inputs, Names, find_sources, protect_sources
 from budwood.jobs.placements.loading import memory_for, open_stream
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.results import number
-from budwood.jobs.tree.outputs import check_files, write_files
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -20,12 +20,12 @@ from budwood.formats.files import (
 )
 from budwood.formats.jplace import Jplace
 from budwood.formats.jplace_stream import stream_jplace
+from budwood.jobs.outputs import protect_inputs
 from budwood.jobs.placements.pool import PlacementsResult
 from budwood.jobs.placements.runs import RunSample
 from budwood.jobs.results import JPLACE, PlaceResult, ProfileResult
 from budwood.jobs.sources import is_path
 from budwood.jobs.store import Store
-from budwood.jobs.tree.outputs import protect_inputs
 
 Placed = FilePath | PlaceResult | ProfileResult | PlacementsResult
 Inputs = Placed | Iterable[Placed]

@@ -18,12 +18,12 @@ from budwood.formats.jplace import Jplace
 from budwood.formats.table import format_rows
 from budwood.jobs import display
 from budwood.jobs.options import check_share
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.parts import Lineages
 from budwood.jobs.placements.inputs import Inputs, Names, find_sources, protect_sources
 from budwood.jobs.placements.lineages import tip_taxonomy
 from budwood.jobs.placements.loading import open_stream
 from budwood.jobs.results import number
-from budwood.jobs.tree.outputs import check_files, write_files
 from budwood.labels.reach import Labeller
 from budwood.placement.place import Placements
 

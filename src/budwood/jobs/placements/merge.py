@@ -7,10 +7,10 @@ from budwood.core.errors import some
 from budwood.core.memory import Memory, memory_budget
 from budwood.formats.files import FilePath
 from budwood.formats.jplace import Jplace
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.placements.inputs import Inputs, Names, find_sources
 from budwood.jobs.placements.loading import Stream, open_stream
 from budwood.jobs.placements.pool import PlacementsResult
-from budwood.jobs.tree.outputs import check_files, write_files
 
 _REMEMBERED = 100_000  # Names, over all samples.
 log = logging.getLogger(__name__)

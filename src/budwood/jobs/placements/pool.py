@@ -18,8 +18,8 @@ from budwood.formats.files import FilePath
 from budwood.formats.jplace import FIELDS, Jplace, format_jplace
 from budwood.formats.names import folder_names
 from budwood.jobs import display
+from budwood.jobs.outputs import check_files
 from budwood.jobs.results import number
-from budwood.jobs.tree.outputs import check_files
 
 if TYPE_CHECKING:
     from pandas import DataFrame

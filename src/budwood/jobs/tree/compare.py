@@ -11,8 +11,8 @@ from budwood.core.tree import Tree
 from budwood.formats.files import FilePath
 from budwood.inference.splits import Splits, difference, smaller_side
 from budwood.jobs import display
+from budwood.jobs.outputs import check_files, format_table, write_files
 from budwood.jobs.tree.inputs import NamedTree, Trees, absent, check_same_names, load_trees
-from budwood.jobs.tree.outputs import check_files, format_table, write_files
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -7,7 +7,7 @@ from budwood.core.errors import InputError
 from budwood.formats.files import FilePath
 from budwood.inference.counting import rooted_trees, unrooted_trees
 from budwood.jobs.options import check_count
-from budwood.jobs.tree.outputs import check_files, write_files
+from budwood.jobs.outputs import check_files, write_files
 
 MOST_TIPS = 50_000
 

@@ -19,11 +19,11 @@ from budwood.inference.distances import pairwise_distances
 from budwood.inference.footprints import Footprint
 from budwood.jobs import display
 from budwood.jobs.options import check_choice, check_count, own_threads
+from budwood.jobs.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.jobs.sources import is_path
 from budwood.jobs.tree.budget import check_sizes, fit_threads, held_by, shape_of
 from budwood.jobs.tree.inputs import Alignment, Data, gap_limit, load_data
 from budwood.jobs.tree.models import model_for
-from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.likelihood.model import Model
 from budwood.likelihood.spec import ModelSpec
 

@@ -9,8 +9,8 @@ from budwood.core.errors import InputError
 from budwood.formats.files import FilePath
 from budwood.inference.drawing import draw_svg, draw_text
 from budwood.jobs.options import check_choice, check_count
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.tree.inputs import Trees, load_trees
-from budwood.jobs.tree.outputs import check_files, write_files
 
 Picture = Literal["text", "svg"]
 _WIDTHS = {"text": 80, "svg": 600}

@@ -20,7 +20,10 @@ from budwood.inference.rooting import add_twins
 from budwood.inference.steps import Steps
 from budwood.jobs import display
 from budwood.jobs.options import own_threads
+from budwood.jobs.outputs import check_files, format_table, is_stream, protect_inputs, write_files
 from budwood.jobs.parts import name_of
+from budwood.jobs.report_page import report_page
+from budwood.jobs.resuming import resumable
 from budwood.jobs.sequences import Sequences
 from budwood.jobs.sources import is_path
 from budwood.jobs.tree.budget import check_matrix, check_sizes
@@ -36,19 +39,9 @@ from budwood.jobs.tree.inputs import (
 )
 from budwood.jobs.tree.methods import Convergence, Found, solve
 from budwood.jobs.tree.models import check_model, format_model_file
-from budwood.jobs.tree.outputs import (
-    check_files,
-    fit_for_placement,
-    format_table,
-    is_stream,
-    protect_inputs,
-    report_page,
-    rounded,
-    write_files,
-)
+from budwood.jobs.tree.outputs import fit_for_placement, rounded
 from budwood.jobs.tree.problem import pose
 from budwood.jobs.tree.request import BY_DISTANCE, Request
-from budwood.jobs.tree.resuming import resumable
 from budwood.jobs.tree.root import Outgroup, move_root, outgroup_names
 
 if TYPE_CHECKING:

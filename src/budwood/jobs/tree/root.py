@@ -16,8 +16,8 @@ from budwood.formats.newick import format_newick
 from budwood.inference import rooting
 from budwood.jobs import display
 from budwood.jobs.options import check_choice
+from budwood.jobs.outputs import check_files, write_files
 from budwood.jobs.tree.inputs import NamedTree, Trees, absent, check_lengths, load_trees
-from budwood.jobs.tree.outputs import check_files, write_files
 
 if TYPE_CHECKING:
     from skbio import TreeNode

@@ -11,6 +11,7 @@ from budwood.inference.footprints import of_fit
 from budwood.inference.parsimony import parsimony_score
 from budwood.jobs import display
 from budwood.jobs.options import check_choice, own_threads
+from budwood.jobs.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.jobs.sources import Records, is_path
 from budwood.jobs.tree.budget import check_sizes, fit_threads, held_by, shape_of
 from budwood.jobs.tree.inputs import (
@@ -24,7 +25,6 @@ from budwood.jobs.tree.inputs import (
     load_trees,
 )
 from budwood.jobs.tree.models import model_for
-from budwood.jobs.tree.outputs import check_files, format_table, protect_inputs, write_files
 from budwood.likelihood.fit import fit
 from budwood.likelihood.pruning import log_likelihood
 from budwood.likelihood.spec import ModelSpec, Part
