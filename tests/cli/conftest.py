@@ -1,10 +1,5 @@
 import pytest
-from world import World, budwood, fasta, table
-
-
-@pytest.fixture(scope="session")
-def world(tmp_path_factory):
-    return World.simulate(tmp_path_factory.mktemp("reference"))
+from world import budwood, fasta, table
 
 
 @pytest.fixture(autouse=True)

@@ -1,12 +1,7 @@
 import pytest
-from world import World, fasta
+from world import fasta
 
 from budwood.dropin import main
-
-
-@pytest.fixture(scope="session")
-def world(tmp_path_factory):
-    return World.simulate(tmp_path_factory.mktemp("reference"))
 
 
 @pytest.fixture(autouse=True)

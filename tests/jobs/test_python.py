@@ -2,14 +2,9 @@ import dataclasses
 
 import dnaio
 import pytest
-from world import MODEL, World, fasta, table, turn
+from world import MODEL, fasta, table, turn
 
 import budwood
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    return World.simulate(tmp_path_factory.mktemp("reference"))
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ import pytest
 from skbio import DistanceMatrix, TreeNode
 from skbio.diversity import alpha_diversity, beta_diversity
 from support import codes, evolve, random_tree, text
-from world import MODEL, World, budwood, contents, fasta, table
+from world import MODEL, budwood, contents, fasta, table
 
 import budwood as library
 from budwood.core.spill import Spill
@@ -33,11 +33,6 @@ JPLACE = {
     "tree": "((A:0.1{0},B:0.2{1}):0.05{2},C:0.3{3},D:0.1{4});",
     "fields": ["edge_num", "likelihood", "like_weight_ratio", "distal_length", "pendant_length"],
 }
-
-
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    return World.simulate(tmp_path_factory.mktemp("reference"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,11 +1,6 @@
 import numpy as np
 import pytest
-from world import World, bases, fasta, fastq_text, turn
-
-
-@pytest.fixture(scope="session")
-def world(tmp_path_factory):
-    return World.simulate(tmp_path_factory.mktemp("reference"))
+from world import bases, fasta, fastq_text, turn
 
 
 @pytest.fixture(autouse=True)
