@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from budwood.jobs.report import report
     from budwood.jobs.results import PlaceResult, ProfileResult
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AlignResult",
     "BinResult",
