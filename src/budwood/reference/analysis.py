@@ -67,7 +67,7 @@ class Analyser:
         settings: Settings,
     ) -> None:
         self._alphabet, self._index, self._settings = alphabet, index, settings
-        self._named = _named_ancestors(taxonomy)
+        self._named = taxonomy.named_ancestors() if taxonomy else np.array([NO_TAXON], np.int32)
         self._farthest = _FAR * max(np.quantile(tree.length[:-1], _LONG, method="higher"), 1.0)
         self._snippet = min(SHORT[alphabet.name], int(index.placer.column.max()) // 4)
         self._lineages = self._piece = self._shares = None
@@ -187,14 +187,3 @@ class Analyser:
             alignments,
             origins,
         )
-
-
-def _named_ancestors(taxonomy: Taxonomy | None) -> NDArray[np.int32]:
-    """Map each taxon, and NO_TAXON, to itself; but a skipped rank to the last name above it."""
-    if taxonomy is None:
-        return np.array([NO_TAXON], np.int32)
-    named = np.append(np.arange(len(taxonomy)), NO_TAXON).astype(np.int32)
-    for taxon, name in enumerate(taxonomy.names):
-        if not name:
-            named[taxon] = named[taxonomy.parent[taxon]]
-    return named
