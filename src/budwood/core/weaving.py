@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel
 from budwood.core.sequences import Batch, Spans, offsets_of
 from budwood.core.simd import LANES, item, load, store
+from budwood.core.strings import Strings
 
 
 def weave(*columns: Spans | bytes) -> Batch:
@@ -32,7 +33,7 @@ def as_names(texts: Spans) -> list[str]:
 
 
 def pack_names(names: list[str]) -> Spans:
-    return Batch.join([name.encode() for name in names]).spans
+    return Strings.of(names).spans
 
 
 @kernel

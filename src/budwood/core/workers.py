@@ -10,7 +10,6 @@ from threading import Event
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from budwood.core.errors import InputError
-from budwood.core.limits import available_cores as available_cores
 
 if TYPE_CHECKING:
     from distributed import Client

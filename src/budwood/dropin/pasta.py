@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from budwood.core.choices import AlphabetName, Decomposition
 from budwood.core.errors import InputError
+from budwood.core.limits import available_cores
 from budwood.core.memory import PROCESS_BYTES, OverBudgetError
-from budwood.core.workers import available_cores
 from budwood.dropin.flags import Config, Flags, announce, count, filled, read_config
 from budwood.dropin.headers import read_headed
 from budwood.dropin.transcript import transcribing

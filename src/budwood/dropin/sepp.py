@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from budwood.core.errors import InputError, some
+from budwood.core.limits import available_cores
 from budwood.core.output import DRAFT, workplace
-from budwood.core.workers import available_cores
 from budwood.dropin import dialect
 from budwood.dropin.flags import Flags, count
 from budwood.dropin.references import open_parts

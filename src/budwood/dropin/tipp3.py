@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from budwood.core.errors import InputError, some
+from budwood.core.limits import available_cores
 from budwood.core.taxonomy import RANKS
-from budwood.core.workers import available_cores
 from budwood.dropin.flags import Config, Flags, announce, filled, read_config
 from budwood.jobs.listing import read_listing
 from budwood.jobs.outputs import check_files, format_table, write_files

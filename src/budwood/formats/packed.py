@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from budwood.core.jit import kernel, subkernel
 from budwood.core.sequences import Batch, Spans
 from budwood.core.simd import bits, item, load, lowest_bit, reinterpret, store
+from budwood.core.weaving import pack_names
 from budwood.formats.files import FilePath, byte_blocks, naming
 from budwood.formats.reads import Reads, read_reads
 
@@ -41,7 +42,7 @@ class PackedReads(NamedTuple):
     def of(cls, reads: Reads) -> "PackedReads":
         others = (reads.qualities, reads.mates, reads.mate_qualities)
         qualities, mates, theirs = (Batch.join(each).spans if each else None for each in others)
-        ids = Batch.join([name.encode() for name in reads.ids]).spans
+        ids = pack_names(reads.ids)
         return cls(
             ids, Batch.join(reads.sequences).spans, qualities, mates, theirs, reads.share_read
         )

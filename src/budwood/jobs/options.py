@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from budwood.core.allocator import spare_address_space
 from budwood.core.errors import InputError
-from budwood.core.workers import available_cores
+from budwood.core.limits import available_cores
 
 LabelRule = Literal["calibrated", "tipp"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from budwood.core.hashing import hash_texts
-from budwood.core.sequences import Batch, Spans
-from budwood.core.weaving import as_bytes, as_names
+from budwood.core.sequences import Spans
+from budwood.core.weaving import as_bytes, as_names, pack_names
 from budwood.formats.files import byte_blocks, naming
 from budwood.jobs.keepsakes import TIPS
 from budwood.jobs.results import HITS, READS
@@ -83,7 +83,7 @@ class Rows:
         return np.array(as_bytes(self[name]), float)
 
     def equal(self, name: str, text: str) -> NDArray[np.bool_]:
-        return hash_texts(self[name]) == hash_texts(Batch.join([text.encode()]).spans)
+        return hash_texts(self[name]) == hash_texts(pack_names([text]))
 
     def by(self, name: str) -> Iterator[tuple[str, "Rows"]]:
         """Yield the rows of each value of a column."""

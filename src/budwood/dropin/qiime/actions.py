@@ -14,7 +14,7 @@ from q2_types.tree import NewickFormat
 import budwood
 from budwood.cli.terminal import reporting
 from budwood.core.errors import InputError
-from budwood.core.workers import available_cores
+from budwood.core.limits import available_cores
 from budwood.dropin.qiime.types import PlacementsFormat, SeppReferenceDirFmt
 from budwood.formats.packages import SEPP_FILES
 
